@@ -1,0 +1,1 @@
+"""Separate and track talkers, and remix the result."""

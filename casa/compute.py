@@ -1,0 +1,43 @@
+"""How kernels are compiled and spread over threads.
+
+Kernels release the GIL and run on a plain thread pool: that compiles several times faster than
+numba's `parallel=True`. Callers cut work into pieces that do not depend on the number of threads,
+so neither do the results.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import current_thread
+from typing import Any, TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKER = "casa-kernel"
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+
+kernel = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+"""Decorator for a compiled loop that is cached on disk."""
+
+inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+"""Decorator for a scalar helper that only kernels call."""
+
+
+def thread_count() -> int:
+    """Threads to use: NUMBA_NUM_THREADS, or else the cores that this process may run on."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix=_WORKER)
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[work(item) for item in items]` on all threads. A nested call stays on its own thread."""
+    if thread_count() == 1 or current_thread().name.startswith(_WORKER):
+        return [work(item) for item in items]
+    return list(_pool().map(work, items))

@@ -1,0 +1,1 @@
+"""The source estimate that every method returns."""

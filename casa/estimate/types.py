@@ -1,0 +1,93 @@
+"""What a method knows about the sources in one stretch of a recording."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.filterbanks.protocol import Filterbank
+
+BACKGROUND = "background"
+
+
+def voice_name(index: int) -> str:
+    """The stem name of the talker with this zero-based index."""
+    return f"voice_{index + 1}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tracks:
+    """Where each talker is, frame by frame. Row `k` belongs to `voice_name(k)`.
+
+    Attributes
+    ----------
+    time_s : (n_frames,)
+        Frame centres, from the first sample of the whole recording.
+    azimuth_deg : (n_voices, n_frames)
+        0 is ahead, +90 is left; in [-180, 180].
+    elevation_deg : (n_voices, n_frames)
+        Positive upwards.
+    level_db : (n_voices, n_frames)
+        Mean power at the two ears, on the scale of the samples that the method read.
+    azimuth_spread_deg, elevation_spread_deg : (n_voices, n_frames)
+        Half the width of the 90% interval around the stated angle.
+    activity : (n_voices, n_frames)
+        Probability that the talker is speaking.
+    """
+
+    time_s: NDArray[np.floating]
+    azimuth_deg: NDArray[np.floating]
+    elevation_deg: NDArray[np.floating]
+    level_db: NDArray[np.floating]
+    azimuth_spread_deg: NDArray[np.floating]
+    elevation_spread_deg: NDArray[np.floating]
+    activity: NDArray[np.floating]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Spectra:
+    """Each talker's ERB spectrum, on the scale of the samples that the method read.
+
+    Attributes
+    ----------
+    time_s : (n_frames,)
+        Frame centres, from the first sample of the whole recording.
+    centre_hz : (n_bands,)
+    mean_db, std_db : (n_voices, n_frames, n_bands)
+    """
+
+    time_s: NDArray[np.floating]
+    centre_hz: NDArray[np.floating]
+    mean_db: NDArray[np.floating]
+    std_db: NDArray[np.floating]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SourceEstimate:
+    """Every source's power, and perhaps its place, over samples `start:stop` at the analysis rate.
+
+    A method covers a recording with estimates in order. Neighbours overlap, and the remix stage
+    fades from one to the next over the overlap. A later estimate may name more voices; a source
+    that an estimate does not name is silent there.
+
+    Attributes
+    ----------
+    filterbank
+        The frames are those of `filterbank.analyse(samples[:, start:stop])`.
+    names : (n_sources,)
+        Voices first. `BACKGROUND` is last if the method models one; whatever the other stems
+        leave goes to that stem in any case.
+    power : (n_sources, n_frames, n_bins)
+    spatial : (n_sources, n_frames or 1, 4, n_bins), optional
+        The 2 x 2 Hermitian matrix R of each bin as R00, R11, Re R01, Im R01; the source's
+        covariance is `power * R`. Only on the STFT. Without it, both ears get one gain.
+    """
+
+    start: int
+    stop: int
+    filterbank: Filterbank
+    names: tuple[str, ...]
+    power: NDArray[np.float32]
+    spatial: NDArray[np.float32] | None = None
+    tracks: Tracks | None = None
+    spectra: Spectra | None = None

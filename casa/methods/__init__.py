@@ -1,0 +1,1 @@
+"""The separation methods, behind one protocol."""

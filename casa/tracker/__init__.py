@@ -1,0 +1,1 @@
+"""The binaural tracker: look-ahead, particle filter and refinement."""
