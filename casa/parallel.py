@@ -1,0 +1,150 @@
+"""Spreading independent pieces of work over processes, on this machine or on a Dask cluster."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from itertools import islice
+from typing import Any, TypeVar
+
+from casa.errors import CasaError, InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_JOBS = 1024
+CONNECT_TIMEOUT_S = 10
+WORKER_TIMEOUT_S = 120
+"""How long to wait on a cluster that has no worker."""
+
+
+def map_unordered(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    on_crash: Callable[[Item], Result] | None = None,
+) -> Iterator[tuple[int, Result]]:
+    """Yield `(index of the item, work(item))` for every item, as each one finishes.
+
+    An item whose worker is killed runs again, so `work` must be safe to repeat. Workers have their
+    own working folder, so paths must be absolute. An exception from `work` ends the run.
+
+    Parameters
+    ----------
+    jobs
+        Processes, which share out the cores; -1 is one a core. With 1, the work is done here.
+    scheduler
+        Address of a Dask scheduler whose workers see the same files. `jobs` is then unused.
+    on_crash
+        Gives the result of an item that keeps killing its worker. The default is to raise.
+    """
+    if jobs != -1 and not 1 <= jobs <= MAX_JOBS:
+        raise InputError(f"jobs is {jobs}; give 1 to {MAX_JOBS}, or -1 for one job a core.")
+    listed = list(items)
+    if scheduler is not None:
+        return _on_cluster(work, listed, scheduler, on_crash or _give_up)
+    if jobs == 1 or len(listed) < 2:
+        return enumerate(map(work, listed))
+    return _in_processes(work, listed, jobs, on_crash or _give_up)
+
+
+def _give_up(item: object) -> Any:
+    raise CasaError(
+        f"Worker processes kept dying on {str(item)[:200]}. If memory ran out, use fewer jobs."
+    )
+
+
+def _numbered(work: Callable[[Item], Result], index: int, item: Item) -> tuple[int, Result]:
+    return index, work(item)
+
+
+def _in_processes(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    jobs: int,
+    on_crash: Callable[[Item], Result],
+) -> Iterator[tuple[int, Result]]:
+    import joblib
+
+    # joblib holds each worker's BLAS and numba threads to its share of the cores.
+    jobs = min(joblib.effective_n_jobs(jobs), len(items))
+    left = dict(enumerate(items))
+
+    def run(indices: list[int]) -> Iterator[tuple[int, Result]]:
+        pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+        for index, result in pool(joblib.delayed(_numbered)(work, i, items[i]) for i in indices):
+            del left[index]
+            yield index, result
+
+    while left:
+        try:
+            yield from run(list(left))
+        except BrokenExecutor:
+            # One death takes the pool down. Items that were running go alone, to find the cause.
+            for index in list(left)[:jobs]:
+                try:
+                    yield from run([index])
+                except BrokenExecutor:
+                    yield index, on_crash(left.pop(index))
+
+
+def _run_on_worker(pickled_work: bytes, pickled_item: bytes) -> Any:
+    import cloudpickle
+    from distributed import get_worker
+
+    # Unpickling imports numba, which would start a thread for every core of the machine.
+    if "numba" not in sys.modules:
+        os.environ.setdefault("NUMBA_NUM_THREADS", str(get_worker().state.nthreads))
+    return cloudpickle.loads(pickled_work)(cloudpickle.loads(pickled_item))
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask: install casa with its `cluster` extra.") from None
+    try:
+        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+
+
+def _on_cluster(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    address: str,
+    on_crash: Callable[[Item], Result],
+) -> Iterator[tuple[int, Result]]:
+    with _connect(address) as client:
+        from cloudpickle import dumps
+        from distributed import KilledWorker, wait
+
+        # The work is sent once, as a task, which the scheduler can redo when its holder dies.
+        shared = client.submit(bytes, dumps(work), pure=False)
+        waiting = enumerate(items)
+        running: dict[Any, int] = {}
+        try:
+            while True:
+                client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
+                room = 2 * sum(client.nthreads().values()) + 1 - len(running)
+                for index, item in islice(waiting, max(room, 0)):
+                    running[client.submit(_run_on_worker, shared, dumps(item), pure=False)] = index
+                if not running:
+                    return
+                try:
+                    done = wait(list(running), timeout=5, return_when="FIRST_COMPLETED").done
+                except TimeoutError:
+                    continue
+                for future in done:
+                    index = running.pop(future)
+                    try:
+                        result = future.result()
+                    except KilledWorker:
+                        result = on_crash(items[index])
+                    yield index, result
+        except TimeoutError:
+            raise CasaError(
+                f"The cluster at {address} had no worker for {WORKER_TIMEOUT_S} s."
+            ) from None
