@@ -1,1 +1,34 @@
-"""Separate and track talkers, and remix the result."""
+"""Separate and track talkers, and remix the result.
+
+Each name is imported when first used, so that `import casa` and `casa --help` are instant.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "CasaError": "casa.errors",
+    "InputError": "casa.errors",
+    "Separation": "casa.separation.result",
+    "Settings": "casa.methods.protocol",
+    "SourceEstimate": "casa.estimate.types",
+    "Stft": "casa.filterbanks.stft",
+    "Tracks": "casa.estimate.types",
+    "read_audio": "casa.audio.reading",
+    "register_method": "casa.methods.registry",
+    "separate": "casa.separation.single",
+    "write_audio": "casa.audio.writing",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'casa' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

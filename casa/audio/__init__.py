@@ -1,0 +1,1 @@
+"""Reading, conditioning, resampling and writing sound."""

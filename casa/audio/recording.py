@@ -1,0 +1,169 @@
+"""A recording as methods see it, and the way back to how it came."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.audio.reading import Audio, AudioLike, join_ears, load_audio
+from casa.audio.resampling import Resampler
+from casa.audio.samples import BLOCK, Samples, Spool, spans
+from casa.errors import InputError
+from casa.filterbanks.protocol import RATE
+
+MIN_SECONDS = 0.25
+_SILENCE_SECONDS = 0.02  # A value held this long on every channel is digital silence.
+_MIN_AMPLITUDE = 1e-18
+_DEAD_CHANNEL = 1e-5  # Power relative to the other channel.
+_SAME_CHANNELS = 1e-6  # Share of one channel's power that the other does not explain.
+
+
+def open_recording(
+    source: AudioLike,
+    rate: int | None = None,
+    *,
+    channels: Sequence[int] | None = None,
+    right: AudioLike | None = None,
+    trim: bool = False,
+    min_seconds: float = MIN_SECONDS,
+    scratch: Path | None = None,
+) -> "Recording":
+    """Open a file, or an array with its `rate`, as a `Signal` of one or two channels.
+
+    Parameters
+    ----------
+    channels
+        The one or two channels to use, counted from 1.
+    right
+        The right ear, if `source` is the left ear alone.
+    trim
+        Leave out digital silence at both ends.
+    scratch
+        Where long recordings are spooled. They go when the recording does; nothing needs closing.
+    """
+    audio = load_audio(source, rate, channels=channels, scratch=scratch)
+    if right is not None:
+        audio = join_ears(audio, load_audio(right, rate, scratch=scratch), scratch)
+    if audio.samples.n_channels > 2:
+        raise InputError(
+            f"{audio.label} has {audio.samples.n_channels} channels, but one or two are needed. "
+            "Choose the left and the right ear, as in --channels 1,2."
+        )
+    return Recording(audio, trim=trim, min_seconds=min_seconds, scratch=scratch)
+
+
+class Recording:
+    """Samples `start:stop` of `audio` at the analysis rate, without DC, at unit mean power.
+
+    Digital silence counts towards neither the DC nor the power, and reads as zeros.
+
+    Attributes
+    ----------
+    scale
+        What `read` returns, times this, is on the scale of `audio`.
+    """
+
+    def __init__(
+        self,
+        audio: Audio,
+        *,
+        trim: bool = False,
+        min_seconds: float = MIN_SECONDS,
+        scratch: Path | None = None,
+    ) -> None:
+        self.audio = audio
+        self._cell = round(_SILENCE_SECONDS * audio.rate)
+        self.start, self.stop = 0, audio.samples.n_samples
+        self._require((self.stop - self.start) / audio.rate, min_seconds)
+        if trim:
+            self.start, self.stop = _sounding_span(audio.samples, self._cell)
+        self._offset, self._sounding = self._survey()
+        sounding_s = min(self._sounding.sum() * self._cell, self.stop - self.start) / audio.rate
+        self._require(sounding_s, min_seconds)
+
+        resampler = Resampler(audio.rate, RATE)
+        self.n_channels = audio.samples.n_channels
+        self.n_samples = resampler.count(self.stop - self.start)
+        self.bandwidth_hz = min(audio.rate, RATE) / 2
+        self._spool = Spool(self.n_channels, scratch)
+        self._covariance = np.zeros((self.n_channels, self.n_channels))
+        for span in spans(0, self.n_samples):
+            block = resampler.read(self.read_centred, *span)
+            self._spool.append(block)
+            precise = block.astype(np.float64)
+            self._covariance += np.einsum("an,bn->ab", precise, precise)
+        self.scale = float(np.sqrt(self._covariance.diagonal().mean() / (sounding_s * RATE)))
+        if self.scale < _MIN_AMPLITUDE:
+            raise InputError(f"{audio.label} is silent.")
+
+    @property
+    def lead_s(self) -> float:
+        """Time of this signal's first sample in `audio`."""
+        return self.start / self.audio.rate
+
+    def read(self, start: int, stop: int) -> NDArray[np.float32]:
+        """(n_channels, stop - start) at the analysis rate, with zeros outside the recording."""
+        return self._spool.read(start, stop) * np.float32(1 / self.scale)
+
+    def read_centred(self, start: int, stop: int) -> NDArray[np.float32]:
+        """Like `read`, but at the rate and on the scale of `audio`."""
+        block = self.audio.samples.read(self.start + start, self.start + stop)
+        block -= self._offset
+        block[:, : max(-start, 0)] = 0
+        block[:, max(self.stop - self.start - start, 0) :] = 0
+        first = max(start, 0) // self._cell
+        for cell in first + np.flatnonzero(~self._sounding[first : max(stop, 0) // self._cell + 1]):
+            begin = cell * self._cell - start
+            block[:, max(begin, 0) : begin + self._cell] = 0
+        return block
+
+    def missing_ear(self) -> str | None:
+        """Why this recording has no differences between the ears, or None if it has."""
+        if self.n_channels == 1:
+            return "has one channel"
+        (left, cross), (_, right) = self._covariance
+        if min(left, right) < _DEAD_CHANNEL * max(left, right):
+            return f"has a dead (silent) {'left' if left < right else 'right'} channel"
+        if 1 - (cross / left) * (cross / right) < _SAME_CHANNELS:
+            return "has identical channels"
+        return None
+
+    def _survey(self) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """Each channel's DC, (n_channels, 1), and which cells are not digital silence."""
+        total, count = np.zeros(self.audio.samples.n_channels), 0
+        sounding = [np.zeros(0, bool)]
+        for span in spans(self.start, self.stop, BLOCK - BLOCK % self._cell):
+            block = self.audio.samples.read(*span)
+            edges = np.arange(0, block.shape[1], self._cell)
+            varies = np.maximum.reduceat(block, edges, 1) > np.minimum.reduceat(block, edges, 1)
+            sounding.append(varies.any(axis=0))
+            total += np.add.reduceat(block, edges, 1, np.float64)[:, sounding[-1]].sum(axis=1)
+            count += np.diff(edges, append=block.shape[1])[sounding[-1]].sum()
+        return (total[:, None] / max(count, 1)).astype(np.float32), np.concatenate(sounding)
+
+    def _require(self, seconds: float, min_seconds: float) -> None:
+        if seconds == 0:
+            raise InputError(f"{self.audio.label} is silent.")
+        if seconds < min_seconds:
+            raise InputError(
+                f"{self.audio.label} is too short: it has {seconds * 1000:.0f} ms of sound, "
+                f"and at least {min_seconds * 1000:.0f} ms are needed."
+            )
+
+
+def _sounding_span(samples: Samples, shortest: int) -> tuple[int, int]:
+    """What is left once a value held for at least `shortest` samples is cut from each end."""
+    length = samples.n_samples
+    first, last = samples.read(0, 1), samples.read(length - 1, length)
+    start, stop = length, 0
+    for begin, end in spans(0, length):
+        if (differs := (samples.read(begin, end) != first).any(axis=0)).any():
+            start = begin + int(differs.argmax())
+            break
+    for begin, end in reversed(list(spans(0, length))):
+        if (differs := (samples.read(begin, end) != last).any(axis=0)).any():
+            stop = end - int(differs[::-1].argmax())
+            break
+    start = start if start >= shortest else 0
+    return start, max(start, stop if length - stop >= shortest else length)

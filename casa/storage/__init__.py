@@ -1,0 +1,1 @@
+"""Output that appears whole, and versioned HDF5 files."""

@@ -1,0 +1,46 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from casa.cli import main
+
+settings.register_profile("casa", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("casa")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder named by CASA_SHARED, which holds data/ and referee/."""
+    if not os.environ.get("CASA_SHARED"):
+        pytest.skip("CASA_SHARED does not name the folder of reference data")
+    return Path(os.environ["CASA_SHARED"]).resolve()
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def error(self):
+        """The one line with which a failed command ended."""
+        assert self.status != 0
+        lines = [line for line in self.err.splitlines() if line.startswith("casa: error: ")]
+        assert lines == self.err.splitlines()[-1:] and lines, self.err
+        return lines[0]
+
+
+@pytest.fixture
+def run_casa(capsys):
+    """Run a command line in this process."""
+
+    def run(*args):
+        capsys.readouterr()
+        status = main([str(arg) for arg in args])
+        return Run(status, *capsys.readouterr())
+
+    return run
