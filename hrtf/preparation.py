@@ -10,7 +10,7 @@ from hrtf.directions import azimuth_elevation
 from hrtf.head import RATE, Head
 from hrtf.measurement import Measurement
 
-MARGIN = 32
+MARGIN = 48
 """Samples at `RATE` that `resampled` adds at each end, to hold the ringing of its filter."""
 
 _LONGEST_S = 0.024  # after the first arrival; what comes later belongs to a room

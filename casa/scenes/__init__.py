@@ -1,0 +1,1 @@
+"""Scenes with known sources, rendered from a description, to test methods on."""
