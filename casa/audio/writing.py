@@ -1,7 +1,8 @@
 """Writing audio files."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
@@ -9,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from casa.audio.reading import time_is_first
 from casa.errors import InputError
 from casa.storage.atomic import output_file
 
@@ -34,6 +36,20 @@ class WavWriter:
         self._stream.write(np.stack(list(samples), axis=1, dtype="<f4").data)
 
 
+@contextmanager
+def open_wav(
+    path: str | PathLike[str],
+    rate: int,
+    n_channels: int,
+    n_samples: int,
+    inputs: Iterable[object] = (),
+) -> Iterator[WavWriter]:
+    """Yield the writer of a file that appears whole, and replaces none of `inputs`."""
+    check_wav_name(Path(path))
+    with output_file(path, inputs) as partial, partial.open("wb") as stream:
+        yield WavWriter(stream, rate, n_channels, n_samples)
+
+
 def check_wav_name(path: Path) -> None:
     """Refuse a name that promises another format."""
     if path.suffix.lower() != ".wav":
@@ -47,11 +63,10 @@ def write_audio(
     *,
     inputs: Iterable[object] = (),
 ) -> None:
-    """Save (n_channels, n_samples) or (n_samples,) as float WAV, whole and over none of `inputs`."""
-    check_wav_name(Path(path))
-    samples = np.atleast_2d(samples)
-    with output_file(path, inputs) as partial, partial.open("wb") as stream:
-        WavWriter(stream, rate, *samples.shape).write(0, samples)
+    """Save samples, with time along their longer axis, as float WAV, over none of `inputs`."""
+    samples = samples.T if time_is_first(samples.shape) else np.atleast_2d(samples)
+    with open_wav(path, rate, len(samples), samples.shape[1], inputs) as writer:
+        writer.write(0, samples)
 
 
 def _header(rate: int, n_channels: int, n_samples: int) -> bytes:

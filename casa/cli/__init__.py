@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from casa import __version__
-from casa.cli.console import complain, describe_failure, messages_on_stderr
+from casa.cli.console import complain, messages_on_stderr
+from casa.errors import describe_failure
 
 _COMMANDS = ("demo", "separate", "remix", "scene", "compare", "codebook", "hrtf", "source")
 _INTERRUPTED = 130

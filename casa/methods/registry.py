@@ -1,0 +1,70 @@
+"""Methods by name: ours, those registered in this process, and those of installed packages."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+from casa.errors import InputError
+from casa.methods.protocol import Method
+
+ENTRY_POINTS = "casa.methods"
+
+
+@dataclass(frozen=True, slots=True)
+class MethodEntry:
+    """A method, or the "module:function" to import it from. A binaural one needs two ears."""
+
+    name: str
+    target: Method | str
+    binaural: bool = False
+
+    @property
+    def built_in(self) -> bool:
+        return self in _BUILT_IN
+
+    def load(self) -> Method:
+        if not isinstance(self.target, str):
+            return self.target
+        try:
+            return resolve_name(self.target)
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"The method {self.name} cannot be loaded: {error}.") from error
+
+
+_BUILT_IN = (
+    MethodEntry("smc", "casa.methods.smc:estimate", binaural=True),
+    MethodEntry("bootstrap", "casa.methods.bootstrap:estimate", binaural=True),
+    MethodEntry("vmp", "casa.methods.monaural:vmp"),
+    MethodEntry("algonquin", "casa.methods.monaural:algonquin"),
+    MethodEntry("scale-sum", "casa.methods.monaural:scale_sum"),
+)
+_registered = {entry.name: entry for entry in _BUILT_IN}
+
+
+def register_method(name: str, method: Method, *, binaural: bool = False) -> None:
+    """Make `method(signal, settings)` available under `name` in this process."""
+    if any(entry.name == name for entry in _BUILT_IN):
+        raise InputError(f"{name} is one of casa's own methods. Choose another name.")
+    _registered[name] = MethodEntry(name, method, binaural)
+
+
+def method_names() -> list[str]:
+    """Every name that `find_method` knows."""
+    return list(_registered | _installed())
+
+
+def find_method(method: str | Method | MethodEntry) -> MethodEntry:
+    """The entry for a name or a function."""
+    if isinstance(method, MethodEntry):
+        return method
+    if not isinstance(method, str):
+        return MethodEntry(getattr(method, "__name__", type(method).__name__), method)
+    if entry := _registered.get(method) or _installed().get(method):
+        return entry
+    raise InputError(f"There is no method {method!r}. Choose from {', '.join(method_names())}.")
+
+
+def _installed() -> dict[str, MethodEntry]:
+    from importlib.metadata import entry_points
+
+    points = entry_points(group=ENTRY_POINTS)
+    return {point.name: MethodEntry(point.name, point.value) for point in points}

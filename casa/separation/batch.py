@@ -1,0 +1,105 @@
+"""Separating many files, where one bad file does not stop the others."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from casa.errors import InputError, describe_failure
+from casa.parallel import map_unordered
+from casa.progress import progress_bar
+from casa.separation.folders import result_folders
+from casa.separation.options import FilePath, Options, Plan, make_plan, make_settings
+from casa.separation.single import separate_into
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How one input fared: the names of its `stems` in `folder`, or else an `error`."""
+
+    input: Path
+    folder: Path
+    method: str = ""
+    stems: tuple[str, ...] = ()
+    error: str | None = None
+
+
+def separate_many(
+    recordings: Iterable[FilePath],
+    output: FilePath,
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    on_outcome: Callable[[Outcome], None] | None = None,
+    **options: Any,
+) -> list[Outcome]:
+    """Separate each file into a folder of its own in `output`, with the options of `separate`.
+
+    Parameters
+    ----------
+    jobs
+        Processes to use; -1 is one a core.
+    scheduler
+        Address of a Dask scheduler whose workers see the same files.
+    on_outcome
+        Called as each file finishes. The list returned is in the order of the inputs.
+    """
+    if isinstance(recordings, str | PathLike):
+        recordings = [recordings]
+    paths = list(dict.fromkeys(map(Path, recordings)))
+    plan = make_plan(
+        Options(**{name: value for name, value in options.items() if value is not None})
+    )
+    if len(paths) > 1:
+        if plan.options.right is not None:
+            raise InputError(f"A right ear goes with one left ear, not with {len(paths)} inputs.")
+        make_settings(plan, plan.options.rate)  # A bad clip is one error, not one a file.
+    outcomes = [
+        Outcome(*pair) for pair in zip(paths, result_folders(paths, Path(output)), strict=True)
+    ]
+
+    elsewhere = scheduler is not None or (jobs != 1 and len(paths) > 1)
+    place = Path.absolute if elsewhere else Path
+    tasks = [Outcome(place(outcome.input), place(outcome.folder)) for outcome in outcomes]
+    work = partial(_attempt, _absolute(plan) if elsewhere else plan, [task.input for task in tasks])
+    finishing = map_unordered(work, tasks, jobs=jobs, scheduler=scheduler, on_crash=_crashed)
+    bar = progress_bar("Files", len(tasks)) if elsewhere else nullcontext(lambda amount: None)
+    with bar as advance:
+        for index, outcome in finishing:
+            outcomes[index] = replace(outcome, input=paths[index], folder=outcomes[index].folder)
+            advance(1)
+            if on_outcome is not None:
+                on_outcome(outcomes[index])
+    return outcomes
+
+
+def _attempt(plan: Plan, all_inputs: list[Path], task: Outcome) -> Outcome:
+    try:
+        result = separate_into(task.folder, task.input, plan, all_inputs)
+    except Exception as error:
+        message = describe_failure(error)
+        if message is None and len(all_inputs) == 1:
+            raise
+        message = message or f"{type(error).__name__}: {error}"
+        named = len(all_inputs) == 1 or str(task.input) in message
+        return replace(task, error=message if named else f"{task.input}: {message}")
+    return replace(task, method=result.method, stems=tuple(result.stems))
+
+
+def _crashed(task: Outcome) -> Outcome:
+    return replace(task, error=f"The process separating {task.input} died. Did memory run out?")
+
+
+def _absolute(plan: Plan) -> Plan:
+    """The same plan for workers, which have another working folder."""
+
+    def place(given: Any) -> Any:
+        return Path(given).absolute() if isinstance(given, str | PathLike) else given
+
+    options = plan.options
+    paths = {name: place(getattr(options, name)) for name in ("hrtf", "codebook", "right")}
+    sources = {name: place(source) for name, source in options.sources.items()}
+    return replace(plan, options=replace(options, sources=sources, **paths))

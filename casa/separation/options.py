@@ -1,0 +1,152 @@
+"""The user's choices for a separation, checked before any long work."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from casa.audio.reading import AudioLike
+from casa.audio.recording import Recording, open_recording
+from casa.errors import InputError
+from casa.estimate.types import BACKGROUND, voice_name
+from casa.methods.protocol import Method, Settings, Signal
+from casa.methods.registry import MethodEntry, find_method
+from casa.synthesis.gains import check_gains
+from casa.synthesis.names import canonical, check_source_names
+
+if TYPE_CHECKING:
+    from hrtf import Head
+
+MAX_VOICES = 4
+MAX_SOURCES = 8
+MAX_PARTICLES = 10_000_000
+MAX_SEED = 2**32 - 1
+
+FilePath = str | PathLike[str]
+SourceLike = AudioLike | tuple[AudioLike, int]
+"""A clip or a saved model: a path, an array at the recording's rate, or (array, rate)."""
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Options:
+    """The keyword arguments of `casa.separate`, which describes them."""
+
+    rate: int | None = None
+    voices: int | None = None
+    hrtf: "FilePath | Head | None" = None
+    codebook: FilePath | None = None
+    method: str | Method | MethodEntry | None = None
+    sources: Mapping[str, SourceLike] = field(default_factory=dict)
+    gains: Mapping[str, float] = field(default_factory=dict)
+    particles: int | None = None
+    seed: int = 0
+    channels: Sequence[int] | None = None
+    right: AudioLike | None = None
+    report: bool = True
+
+    @property
+    def inputs(self) -> list[object]:
+        """What output must not overwrite."""
+        return [self.hrtf, self.codebook, self.right, *self.sources.values()]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Plan:
+    """Options made ready for any recording. `notes` are what the user should know about them."""
+
+    options: Options
+    head: "Head | None"
+    notes: tuple[str, ...]
+
+
+def make_plan(options: Options) -> Plan:
+    """Check all that does not depend on the recording, and load the head."""
+    method = None if options.method is None else find_method(options.method)
+    _check_count("voices", options.voices, 0, MAX_VOICES)
+    _check_count("particles", options.particles, 1, MAX_PARTICLES)
+    _check_count("seed", options.seed, 0, MAX_SEED)
+    _check_count("the number of sources", len(options.sources), 0, MAX_SOURCES)
+    check_source_names(map(canonical, options.sources))
+    sources = {canonical(name): source for name, source in options.sources.items()}
+    stems = None
+    if method is None or method.built_in:
+        n_voices = MAX_VOICES if options.voices is None else options.voices
+        stems = [*map(voice_name, range(n_voices)), *sources, BACKGROUND]
+    gains = check_gains(options.gains, stems)
+    options = replace(options, method=method, sources=sources, gains=gains)
+    if not isinstance(options.hrtf, str | PathLike):
+        return Plan(options, options.hrtf, ())
+
+    from casa.heads import head_notes, load_head
+
+    head = load_head(options.hrtf)
+    notes = tuple(head_notes(head))
+    for note in notes:
+        _log.warning(note)
+    return Plan(options, head, notes)
+
+
+def choose_method(recording: Recording, options: Options) -> MethodEntry:
+    """The method asked for, or else the default for this recording, if it can work."""
+    label, lack = recording.audio.label, recording.missing_ear()
+    if options.method is not None:
+        method = find_method(options.method)
+    elif options.voices == 0 or recording.n_channels == 1:
+        method = find_method("vmp")
+    elif lack and options.hrtf is None and options.voices in (None, 1):
+        _log.warning("%s %s, so it is treated as one microphone, without directions.", label, lack)
+        method = find_method("vmp")
+    else:
+        method = find_method("smc")
+
+    if method.binaural and lack:
+        raise InputError(
+            f"{label} {lack}, but {method.name} compares two ears. "
+            "Give a left/right recording, or use --method vmp."
+        )
+    if method.binaural and options.voices == 0:
+        raise InputError(f"{method.name} tracks 1 to {MAX_VOICES} voices, not 0.")
+    if method.built_in and not method.binaural:
+        for unused in ("hrtf", "codebook", "particles"):
+            if getattr(options, unused) is not None:
+                _log.warning("%s is a one-microphone method: --%s is unused.", method.name, unused)
+    return method
+
+
+def make_settings(plan: Plan, rate: int | None) -> Settings:
+    """What the method is given. `rate` is that of clips that come as bare arrays."""
+    options = plan.options
+    return Settings(
+        voices=None if options.voices is None else int(options.voices),
+        head=plan.head,
+        codebook=None if options.codebook is None else Path(options.codebook),
+        sources={name: _open_source(name, item, rate) for name, item in options.sources.items()},
+        particles=None if options.particles is None else int(options.particles),
+        seed=int(options.seed),
+    )
+
+
+def _open_source(name: str, source: SourceLike, rate: int | None) -> Signal | Path:
+    try:
+        if isinstance(source, tuple):
+            return open_recording(*source, trim=True)
+        if not isinstance(source, str | PathLike):
+            return open_recording(source, rate, trim=True)
+
+        from casa.storage.hdf5 import is_hdf5
+
+        return Path(source) if is_hdf5(source) else open_recording(source, trim=True)
+    except InputError as error:
+        raise InputError(f"The clip for {name!r} cannot be used. {error}") from error
+
+
+def _check_count(name: str, value: int | None, lowest: int, highest: int) -> None:
+    if value is not None and not (isinstance(value, Integral) and lowest <= value <= highest):
+        raise InputError(
+            f"Give {name} as a whole number from {lowest} to {highest:,}, not {value}."
+        )

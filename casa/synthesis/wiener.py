@@ -1,0 +1,135 @@
+"""The generalised Wiener filter: source k gets C_k (sum_j C_j)^-1 x."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.audio.samples import spans
+from casa.compute import in_threads, kernel
+from casa.errors import CasaError
+from casa.estimate.types import BACKGROUND, SourceEstimate
+from casa.filterbanks.stft import Stft
+
+_LOADING = 2e-7  # Times the trace: just above the float32 rounding of a rank-one matrix.
+_TILE_SAMPLES = 1 << 15  # The spectra of this much sound stay in the processor's cache.
+
+
+def filter_sources(
+    estimate: SourceEstimate, samples: NDArray[np.float32]
+) -> dict[str, NDArray[np.float32]]:
+    """Each source's part of `samples`, (n_channels, n_samples), but for the background's."""
+    _check_shapes(estimate, samples)
+    wanted = [k for k, name in enumerate(estimate.names) if name != BACKGROUND]
+    if not wanted:
+        return {}
+    power = np.asarray(estimate.power, np.float32)
+    if estimate.spatial is None:
+        total = np.maximum(power.sum(axis=0), np.finfo(np.float32).tiny)
+        parts = in_threads(lambda k: estimate.filterbank.apply(samples, power[k] / total), wanted)
+    elif isinstance(estimate.filterbank, Stft) and len(samples) == 2:
+        spatial = np.asarray(estimate.spatial, np.float32)
+        parts = list(_filter_both_ears(estimate.filterbank, samples, power, spatial, wanted))
+    else:
+        raise CasaError("The method gave spatial matrices, which need two channels and the STFT.")
+    if not (np.isfinite(power.max()) and power.min() >= 0 and np.isfinite(parts).all()):
+        raise CasaError("The method's estimate holds NaN, infinite or negative powers.")
+    return {estimate.names[k]: part for k, part in zip(wanted, parts, strict=True)}
+
+
+def _check_shapes(estimate: SourceEstimate, samples: NDArray[np.float32]) -> None:
+    bank, n_sources = estimate.filterbank, len(estimate.names)
+    shape, n_bins = estimate.power.shape, len(bank.frequencies_hz)
+    if isinstance(bank, Stft):
+        expected = (n_sources, bank.count_frames(samples.shape[1]), n_bins)
+    else:
+        expected = (n_sources, *shape[1:2], n_bins)
+    if shape != expected:
+        raise CasaError(f"The method gave powers of shape {shape}, not {expected}.")
+    allowed = [(n_sources, n_frames, 4, n_bins) for n_frames in (shape[1], 1)]
+    if estimate.spatial is not None and estimate.spatial.shape not in allowed:
+        raise CasaError(
+            f"The method gave spatial matrices of shape {estimate.spatial.shape}, not {allowed[0]}."
+        )
+
+
+def _filter_both_ears(
+    stft: Stft,
+    samples: NDArray[np.float32],
+    power: NDArray[np.float32],
+    spatial: NDArray[np.float32],
+    wanted: list[int],
+) -> NDArray[np.float32]:
+    """(len(wanted), 2, n_samples), a tile at a time, each with the frames that reach into it."""
+    parts = np.empty((len(wanted), *samples.shape), np.float32)
+    margin = -(-stft.size // stft.hop) * stft.hop
+    power, spatial = np.ascontiguousarray(power), np.ascontiguousarray(spatial)
+
+    def fill(span: tuple[int, int]) -> None:
+        start, stop = span
+        first = max(start - margin, 0)
+        piece = samples[:, first : stop + margin]
+        mixture = np.ascontiguousarray(stft.analyse(piece))
+        images = np.empty((len(wanted), *mixture.shape), np.complex64)
+        _fill_images(
+            mixture.view(np.float32),
+            power,
+            spatial,
+            first // stft.hop,
+            np.array(wanted),
+            images.view(np.float32),
+        )
+        sound = stft.synthesise(images, piece.shape[1])
+        parts[..., start:stop] = sound[..., start - first : stop - first]
+
+    tile = max(_TILE_SAMPLES // margin, 24) * margin
+    in_threads(fill, list(spans(0, samples.shape[1], tile)))
+    return parts
+
+
+@kernel
+def _fill_images(
+    mixture: NDArray[np.float32],
+    power: NDArray[np.float32],
+    spatial: NDArray[np.float32],
+    first_frame: int,
+    wanted: NDArray[np.intp],
+    images: NDArray[np.float32],
+) -> None:
+    """Real and imaginary parts alternate along the last axis of `mixture` and `images`.
+
+    The arithmetic is in double precision, since the summed covariance is nearly singular.
+    """
+    n_sources, _, n_bins = power.shape
+    total = np.empty((4, n_bins))
+    solved = np.empty((4, n_bins))
+    for frame in range(mixture.shape[1]):
+        at = first_frame + frame
+        place = min(at, spatial.shape[1] - 1)
+        for part in range(4):
+            for f in range(n_bins):
+                total[part, f] = 0.0
+            for k in range(n_sources):
+                for f in range(n_bins):
+                    total[part, f] += np.float64(power[k, at, f]) * spatial[k, place, part, f]
+
+        left, right = mixture[0, frame], mixture[1, frame]
+        for f in range(n_bins):
+            trace = total[0, f] + total[1, f]
+            a, d = total[0, f] + _LOADING * trace, total[1, f] + _LOADING * trace
+            re, im = total[2, f], total[3, f]
+            scale = 1.0 / (max(a * d - re * re - im * im, 0.5 * _LOADING * trace * trace) + 1e-200)
+            l_re, l_im, r_re, r_im = left[2 * f], left[2 * f + 1], right[2 * f], right[2 * f + 1]
+            solved[0, f] = scale * (d * l_re - re * r_re + im * r_im)
+            solved[1, f] = scale * (d * l_im - re * r_im - im * r_re)
+            solved[2, f] = scale * (a * r_re - re * l_re - im * l_im)
+            solved[3, f] = scale * (a * r_im - re * l_im + im * l_re)
+
+        for row in range(len(wanted)):
+            weight, matrix = power[wanted[row], at], spatial[wanted[row], place]
+            left, right = images[row, 0, frame], images[row, 1, frame]
+            for f in range(n_bins):
+                a, d, re, im = matrix[0, f], matrix[1, f], matrix[2, f], matrix[3, f]
+                l_re, l_im, r_re, r_im = solved[0, f], solved[1, f], solved[2, f], solved[3, f]
+                left[2 * f] = weight[f] * (a * l_re + re * r_re - im * r_im)
+                left[2 * f + 1] = weight[f] * (a * l_im + re * r_im + im * r_re)
+                right[2 * f] = weight[f] * (d * r_re + re * l_re + im * l_im)
+                right[2 * f + 1] = weight[f] * (d * r_im + re * l_im - im * l_re)
