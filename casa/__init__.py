@@ -18,6 +18,7 @@ _HOMES = {
     "Tracks": "casa.estimate.types",
     "read_audio": "casa.audio.reading",
     "register_method": "casa.methods.registry",
+    "demo": "casa.demonstration.run",
     "remix": "casa.separation.remixing",
     "separate_many": "casa.separation.batch",
     "overlapping_blocks": "casa.methods.protocol",

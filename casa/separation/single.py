@@ -131,6 +131,7 @@ def separate_into(
                 names,
                 title=Path(source).name if isinstance(source, str | PathLike) else folder.name,
                 method=method.name,
+                tracks=tracks,
                 gains_db=options.gains,
                 notes=plan.notes,
             )

@@ -1,0 +1,28 @@
+"""`casa demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the files go.")
+    ] = Path("casa-demo"),
+) -> None:
+    """Render two moving talkers, separate them, and print the gain."""
+    from statistics import fmean
+
+    from casa.demonstration.run import demo
+
+    result = demo(output)
+    folder = typer.format_filename(result.separation.folder or output)
+    each = " and ".join(f"{gain:.1f}" for gain in result.gains_db)
+    typer.echo(
+        f"SI-SDR gain: {fmean(result.gains_db):.1f} dB ({each} for the two talkers), "
+        "in free field with the head known.\n"
+        f"The mixture:        {typer.format_filename(result.scene / 'mix.wav')}\n"
+        f"Stems and tracks:   {folder}\n"
+        f"To look and listen: {Path(folder, 'report.html')}"
+    )

@@ -1,0 +1,1 @@
+"""The demo, and the speech that it ships with."""
