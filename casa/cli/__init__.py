@@ -42,7 +42,7 @@ def _build_app(wanted: str) -> typer.Typer:
             continue
         module = import_module(f"casa.cli.{name}")
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=name, rich_markup_mode=None)
+            app.add_typer(module.app, name=name)
         else:
             app.command(name)(module.command)
     return app
