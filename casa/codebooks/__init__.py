@@ -1,0 +1,5 @@
+"""Codebook files, and the jobs that make and use them."""
+
+from casa.codebooks.files import load, save
+
+__all__ = ["load", "save"]

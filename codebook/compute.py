@@ -1,0 +1,22 @@
+"""Compiled loops and the threads that run them.
+
+Work is cut into pieces that do not depend on the number of threads, so neither do the results.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+
+kernel = numba.njit(
+    cache=True, nogil=True, no_cfunc_wrapper=True, fastmath=True, error_model="numpy"
+)
+
+
+def in_slices(work: Callable[[slice], None], length: int, step: int) -> None:
+    """Call `work` on consecutive slices that cover `0:length`, on all threads."""
+    pieces = [slice(start, min(start + step, length)) for start in range(0, length, step)]
+    if len(pieces) == 1:
+        return work(pieces[0])
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+        list(pool.map(work, pieces))
