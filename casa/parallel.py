@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from itertools import islice
+from threading import Lock
 from typing import Any, TypeVar
 
 from casa.errors import CasaError, InputError
@@ -17,6 +18,9 @@ CONNECT_TIMEOUT_S = 10
 WORKER_TIMEOUT_S = 120
 """How long to wait on a cluster that has no worker."""
 
+_ATTEMPTS_ALONE = 2
+_one_item_at_a_time = Lock()
+
 
 def map_unordered(
     work: Callable[[Item], Result],
@@ -25,6 +29,7 @@ def map_unordered(
     jobs: int = 1,
     scheduler: str | None = None,
     on_crash: Callable[[Item], Result] | None = None,
+    isolate: bool = False,
 ) -> Iterator[tuple[int, Result]]:
     """Yield `(index of the item, work(item))` for every item, as each one finishes.
 
@@ -39,15 +44,19 @@ def map_unordered(
         Address of a Dask scheduler whose workers see the same files. `jobs` is then unused.
     on_crash
         Gives the result of an item that keeps killing its worker. The default is to raise.
+    isolate
+        Use a worker process even for one job or one item, so that a crash spares the caller.
     """
     if jobs != -1 and not 1 <= jobs <= MAX_JOBS:
         raise InputError(f"jobs is {jobs}; give 1 to {MAX_JOBS}, or -1 for one job a core.")
     listed = list(items)
     if scheduler is not None:
         return _on_cluster(work, listed, scheduler, on_crash or _give_up)
-    if jobs == 1 or len(listed) < 2:
-        return enumerate(map(work, listed))
-    return _in_processes(work, listed, jobs, on_crash or _give_up)
+    if jobs != 1 and len(listed) > 1:
+        return _in_processes(work, listed, jobs, on_crash or _give_up)
+    if isolate:
+        return _one_by_one(work, enumerate(listed), on_crash or _give_up)
+    return enumerate(map(work, listed))
 
 
 def _give_up(item: object) -> Any:
@@ -70,24 +79,45 @@ def _in_processes(
 
     # joblib holds each worker's BLAS and numba threads to its share of the cores.
     jobs = min(joblib.effective_n_jobs(jobs), len(items))
+    if jobs == 1:  # joblib would do the work in this process.
+        yield from _one_by_one(work, enumerate(items), on_crash)
+        return
     left = dict(enumerate(items))
-
-    def run(indices: list[int]) -> Iterator[tuple[int, Result]]:
-        pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        for index, result in pool(joblib.delayed(_numbered)(work, i, items[i]) for i in indices):
-            del left[index]
-            yield index, result
-
     while left:
+        pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
         try:
-            yield from run(list(left))
+            for index, result in pool([joblib.delayed(_numbered)(work, *e) for e in left.items()]):
+                del left[index]
+                yield index, result
         except BrokenExecutor:
             # One death takes the pool down. Items that were running go alone, to find the cause.
-            for index in list(left)[:jobs]:
+            suspects = [(index, left.pop(index)) for index in list(left)[:jobs]]
+            yield from _one_by_one(work, suspects, on_crash)
+
+
+def _one_by_one(
+    work: Callable[[Item], Result],
+    numbered_items: Iterable[tuple[int, Item]],
+    on_crash: Callable[[Item], Result],
+) -> Iterator[tuple[int, Result]]:
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    worker = ProcessPoolExecutor(1)
+    try:
+        for index, item in numbered_items:
+            for _ in range(_ATTEMPTS_ALONE):
                 try:
-                    yield from run([index])
+                    result = worker.submit(work, item).result()
+                    break
                 except BrokenExecutor:
-                    yield index, on_crash(left.pop(index))
+                    worker = ProcessPoolExecutor(1)
+            else:
+                result = on_crash(item)
+            yield index, result
+    except BaseException:
+        worker.shutdown(kill_workers=True)
+        raise
+    worker.shutdown()
 
 
 def _run_on_worker(pickled_work: bytes, pickled_item: bytes) -> Any:
@@ -97,7 +127,9 @@ def _run_on_worker(pickled_work: bytes, pickled_item: bytes) -> Any:
     # Unpickling imports numba, which would start a thread for every core of the machine.
     if "numba" not in sys.modules:
         os.environ.setdefault("NUMBA_NUM_THREADS", str(get_worker().state.nthreads))
-    return cloudpickle.loads(pickled_work)(cloudpickle.loads(pickled_item))
+    # Some libraries keep global state, so a worker's threads serve one item's kernels.
+    with _one_item_at_a_time:
+        return cloudpickle.loads(pickled_work)(cloudpickle.loads(pickled_item))
 
 
 def _connect(address: str) -> Any:

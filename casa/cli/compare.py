@@ -1,0 +1,69 @@
+"""`casa compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from casa.cli.arguments import named_values
+
+
+def command(
+    scenes: Annotated[Path, Argument(metavar="SCENES", help="A scene, or a folder of them.")],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="DIR", help="A run into the same folder resumes.")
+    ] = Path("comparison"),
+    method: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Repeatable; the others are set against the first. smc, smc-no-head, bootstrap, "
+            "vmp, algonquin, scale-sum, auxiva, auxiva-long, auxiva-blocks, ilrma, ilrma-long, "
+            "fastmnmf2, oracle, mixture, or your own as MODULE:FUNCTION or FILE.py:FUNCTION.",
+        ),
+    ] = None,
+    stems: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=DIR", help="Another program's DIR/<scene>/voice_<k>.wav. Repeatable."),
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Repeatable: si-sdr, stoi, pesq, cues, directions, swaps, mbstoi or haspi. "
+            "By default all that are installed.",
+        ),
+    ] = None,
+    audiogram: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The listener for HASPI: a CSV file, or like 250:10,4000:55."),
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="For the methods and for HASPI.")] = 0,
+    fresh: Annotated[bool, Option("--fresh", help="Reuse no earlier result.")] = False,
+    jobs: Annotated[int, Option(metavar="N", help="Runs at once; -1 is one a core.")] = 1,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Send the runs to this Dask cluster.")
+    ] = None,
+) -> None:
+    """Run methods on scenes, and tell which is better, by how much, and how sure that is."""
+    written = named_values("--stems", stems, "other=results/other")
+
+    from casa.compare.run import PAGE, SCORES, compare_methods
+    from casa.compare.text import print_tables
+
+    comparison = compare_methods(
+        scenes,
+        output,
+        methods=method or None,
+        stems={name: Path(folder).expanduser() for name, folder in written.items()},
+        metrics=metric or None,
+        audiogram=audiogram,
+        seed=seed,
+        fresh=fresh,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    print_tables(comparison)
+    scores, page = (typer.format_filename(output / name) for name in (SCORES, PAGE))
+    typer.echo(f"Wrote {scores} and {page}.")

@@ -1,0 +1,1 @@
+"""Running methods over scenes, scoring them, and reporting which is better."""

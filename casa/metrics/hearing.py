@@ -1,0 +1,42 @@
+"""MBSTOI and HASPI through pyclarity, at the analysis rate."""
+
+import numpy as np
+
+from casa.filterbanks.protocol import RATE
+from casa.metrics.audiogram import Audiogram
+from casa.metrics.seeding import global_seed
+from casa.metrics.separation import Audio
+
+SPEECH_LEVEL_DB_SPL = 65.0
+
+
+def mbstoi(stem: Audio, image: Audio) -> float:
+    """Binaural intelligibility for normal hearing (Andersen et al., 2018), of (2, n_samples)."""
+    from clarity.evaluator.mbstoi import mbstoi as measure
+
+    stem, image = _calibrated(stem, image)
+    return float(measure(*image, *stem, RATE))
+
+
+def haspi(stem: Audio, image: Audio, audiogram: Audiogram, seed: int) -> float:
+    """HASPI version 2 (Kates and Arehart, 2021) at the better ear. One channel goes to both ears.
+
+    The clean talker is at 65 dB SPL, and the stem gets the same gain, with no hearing aid.
+    """
+    from clarity.evaluator.haspi import haspi_v2
+    from clarity.utils.audiogram import Audiogram as ClarityAudiogram
+
+    stem, image = _calibrated(stem, image)
+    scores = []
+    for channel, levels in {(0, audiogram.left_db_hl), (len(image) - 1, audiogram.right_db_hl)}:
+        ear = ClarityAudiogram(np.array(levels), np.array(audiogram.frequency_hz))
+        with global_seed(seed):
+            score, _ = haspi_v2(image[channel], RATE, stem[channel], RATE, ear, SPEECH_LEVEL_DB_SPL)
+        scores.append(score)
+    return float(np.max(scores))
+
+
+def _calibrated(stem: Audio, image: Audio) -> tuple[Audio, Audio]:
+    """Both, under the one gain that gives the image unit power."""
+    scale = 1 / np.sqrt(np.square(image, dtype=np.float64).mean())
+    return stem * scale, image * scale

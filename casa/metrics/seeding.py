@@ -1,0 +1,17 @@
+"""Seeding libraries that draw from NumPy's global random state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+
+@contextmanager
+def global_seed(seed: int) -> Iterator[None]:
+    """Seed the global state inside the block, and give the caller's own back afterwards."""
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
