@@ -1,0 +1,1 @@
+"""The parts that every particle filter here shares."""
