@@ -1,6 +1,7 @@
 """A head: measured responses, and the response from any direction between them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from hrtf import directions
 from hrtf.directions import Floats
 from hrtf.errors import HeadError
-from hrtf.triangles import surrounding
+from hrtf.triangles import Mesh
 
 RATE = 16000
 """Every head is held at this rate, in Hz."""
@@ -19,7 +20,7 @@ WIDEST_GAP_DEG = 20.0
 _BATCH = 32  # directions at a time, so that their spectra stay in the cache
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Head:
     """Head-related responses at `RATE`. Ear 0 is the left.
 
@@ -54,7 +55,7 @@ class Head:
 
     def gap_deg(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> Floats:
         """The angle from each direction to the nearest measured one, (n_directions,)."""
-        return directions.gap_deg(_vectors(azimuth_deg, elevation_deg), self._measured)
+        return directions.gap_deg(_vectors(azimuth_deg, elevation_deg), self.mesh.measured)
 
     def require_trackable(self) -> None:
         """Raise `HeadError` if the measurements are too far apart to follow a talker."""
@@ -72,7 +73,7 @@ class Head:
         self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike
     ) -> tuple[NDArray[np.intp], Floats]:
         """The three measurements around each direction and their shares, each (n_directions, 3)."""
-        return surrounding(self._measured, _vectors(azimuth_deg, elevation_deg))
+        return self.mesh.surrounding(_vectors(azimuth_deg, elevation_deg))
 
     def response(
         self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike, size: int
@@ -84,7 +85,7 @@ class Head:
         """
         indices, weights = self.weights(azimuth_deg, elevation_deg)
         used, corners = np.unique(indices, return_inverse=True)
-        shapes = self._shapes(used, size).view(np.float32).reshape(len(used), -1)
+        shapes = self.aligned_spectra(used, size).view(np.float32).reshape(len(used), -1)
         shares = weights.astype(np.float32)[:, None, :]
         delay = (shares @ self.delay[indices])[:, 0]
         result = np.empty((len(indices), 2, size // 2 + 1), np.complex64)
@@ -96,12 +97,13 @@ class Head:
             )
         return result
 
-    @property
-    def _measured(self) -> Floats:
-        return directions.unit_vectors(self.azimuth_deg, self.elevation_deg)
+    @cached_property
+    def mesh(self) -> Mesh:
+        """The triangles between the measured directions."""
+        return Mesh(directions.unit_vectors(self.azimuth_deg, self.elevation_deg))
 
-    def _shapes(self, rows: NDArray[np.intp], size: int) -> NDArray[np.complex64]:
-        """Measured spectra with their onsets moved to time zero."""
+    def aligned_spectra(self, rows: NDArray[np.intp], size: int) -> NDArray[np.complex64]:
+        """Measured spectra with their onsets moved to time zero, (n_rows, 2, size // 2 + 1)."""
         stride = -(-self.impulse_responses.shape[-1] // size)  # a short grid must cut no taps
         shapes = np.empty((len(rows), 2, size // 2 + 1), np.complex64)
         for start in range(0, len(rows), _BATCH):

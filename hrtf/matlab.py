@@ -8,7 +8,7 @@ from hrtf.directions import from_lateral_polar, unit_vectors
 from hrtf.errors import HeadError
 from hrtf.measurement import Measurement
 
-# CIPIC's files hold neither their angles nor their rate. Its lateral angle is positive to the right.
+# CIPIC's files hold neither angles nor rate. Its lateral angle is positive to the right.
 _CIPIC_RATE = 44100
 _CIPIC_LATERAL_DEG = -np.array([-80, -65, -55, *range(-45, 46, 5), 55, 65, 80])
 _CIPIC_POLAR_DEG = -45 + 5.625 * np.arange(50)

@@ -93,7 +93,7 @@ def _one_per_direction(raw: Measurement) -> Measurement:
     radius = np.linalg.norm(raw.position, axis=1)
     order = np.argsort(radius)
     shells = np.split(order, 1 + np.flatnonzero(np.diff(np.log(radius[order])) > 0.04))
-    # Distances also differ within one set, as on a dome of loudspeakers: then few directions repeat.
+    # Distances also differ within one set, as on a dome of loudspeakers; then few directions recur.
     if len(shells) > 1 and len(_distinct(raw)) < 0.9 * len(radius):
         full = [shell for shell in shells if len(shell) >= 0.5 * max(map(len, shells))]
         rows = min(full, key=lambda shell: abs(np.log(radius[shell].mean() / TALKER_DISTANCE_M)))

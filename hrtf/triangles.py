@@ -26,13 +26,29 @@ _NUDGE = np.array([1.0, 2**0.5, np.pi]) * 1e-10  # off every edge, where the sim
 _MOST_STEPS = 200
 
 
-def surrounding(measured: Floats, wanted: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """Rows of `measured` (m, 3) and weights that add up to 1, each (n, 3), for `wanted` (n, 3)."""
-    stand_ins, lenders = _fill_gaps(measured)
-    corners, weights = _solve(np.concatenate([measured, stand_ins]), wanted + _NUDGE)
-    weights[weights < 1e-6] = 0
-    rows = np.concatenate([np.arange(len(measured)), lenders])
-    return rows[corners], weights / weights.sum(1, keepdims=True)
+class Mesh:
+    """The triangles between (n_measured, 3) unit vectors."""
+
+    def __init__(self, measured: Floats) -> None:
+        stand_ins, lenders = _fill_gaps(measured)
+        points = np.concatenate([measured, stand_ins])
+        # Regular grids have many points on one circle, so several triangulations. Slightly unequal
+        # costs pick one for all directions, with edges along the horizontal plane.
+        cost = 1 + 1e-7 * np.abs(points[:, 2]) + 1e-10 * np.sin(np.arange(len(points)) ** 2.0)
+        self.measured = measured
+        self._rows = np.concatenate([np.arange(len(measured)), lenders])
+        # Every search starts from the axes, which cost too much to stay.
+        self._points, self._cost = np.concatenate([points, _AXES]), np.append(cost, np.full(6, 4))
+
+    def surrounding(self, wanted: Floats) -> tuple[NDArray[np.intp], Floats]:
+        """Measured rows, and weights that add up to 1, for (n, 3) unit vectors: each (n, 3)."""
+        corners, weights = _solve(self._points, self._cost, wanted + _NUDGE)
+        weights[weights < 1e-6] = 0
+        return self._rows[corners], weights / weights.sum(1, keepdims=True)
+
+    def nearest(self, wanted: Floats) -> NDArray[np.intp]:
+        """The measured row nearest to each of (n, 3) unit vectors."""
+        return best_aligned(wanted, self.measured)
 
 
 def _fill_gaps(measured: Floats) -> tuple[Floats, NDArray[np.intp]]:
@@ -50,14 +66,8 @@ def _fill_gaps(measured: Floats) -> tuple[Floats, NDArray[np.intp]]:
     return unit_vectors(*from_lateral_polar(lateral, polar)), lenders
 
 
-def _solve(points: Floats, wanted: Floats) -> tuple[NDArray[np.intp], Floats]:
-    # Regular grids have many points on one circle, so several triangulations. Slightly unequal
-    # costs pick one for all directions, with edges along the horizontal plane.
-    scatter = np.sin(np.arange(len(points)) ** 2.0)
-    cost = np.concatenate([1 + 1e-7 * np.abs(points[:, 2]) + 1e-10 * scatter, np.full(6, 4.0)])
-    # The search starts from the axes, which cost too much to stay.
-    corners = len(points) + np.arange(3) + 3 * (wanted < 0)
-    points = np.concatenate([points, _AXES])
+def _solve(points: Floats, cost: Floats, wanted: Floats) -> tuple[NDArray[np.intp], Floats]:
+    corners = len(points) - len(_AXES) + np.arange(3) + 3 * (wanted < 0)
     priced = np.column_stack([points, -cost])
     weights = np.empty_like(wanted)
     unsolved = np.arange(len(wanted))
@@ -86,6 +96,7 @@ def _solve(points: Floats, wanted: Floats) -> tuple[NDArray[np.intp], Floats]:
 
 def _invert(matrices: Floats) -> Floats:
     """Inverses of (n, 3, 3), by cofactors: several times faster than LAPACK at this size."""
-    cofactors = np.cross(matrices[:, [1, 2, 0]], matrices[:, [2, 0, 1]])
+    wrapped = matrices[:, [[1], [2], [0], [1]], [1, 2, 0, 1]]
+    cofactors = wrapped[:, :3, :3] * wrapped[:, 1:, 1:] - wrapped[:, :3, 1:] * wrapped[:, 1:, :3]
     determinant = np.einsum("nc,nc->n", matrices[:, 0], cofactors[:, 0])
     return cofactors.transpose(0, 2, 1) / determinant[:, None, None]

@@ -39,7 +39,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scene:
-    """Audio as (n_channels, n_samples) at the analysis rate. `truth` is the content of truth.json."""
+    """Audio as (n_channels, n_samples) at the analysis rate. `truth` goes into truth.json."""
 
     mix: Sound
     images: tuple[Sound, ...]
@@ -96,7 +96,7 @@ def _render(
 def _truth(space: Space, talkers: Sequence[Source], n_samples: int) -> dict[str, Any]:
     truth: dict[str, Any] = {"kind": "scene", "head": None}
     routes = [space.place(talker.route) for talker in talkers if talker.route is not None]
-    if space.measured is None or len(routes) < len(talkers):
+    if space.mesh is None or len(routes) < len(talkers):
         return truth
     time_s = np.arange(0, n_samples / RATE + _TRUTH_STEP_S / 2, _TRUTH_STEP_S)
     angles = np.round([route.at(time_s) for route in routes], 2) + 0.0

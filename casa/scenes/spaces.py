@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 import hrtf
 from casa.filterbanks.protocol import RATE
-from hrtf.directions import Floats, best_aligned, gap_deg
+from hrtf.directions import Floats, gap_deg
 from hrtf.head import WIDEST_GAP_DEG
-from hrtf.triangles import surrounding
+from hrtf.triangles import Mesh
 
 Sound = NDArray[np.float32]
 
@@ -54,8 +54,8 @@ class Space(Protocol):
     """Microphones and their surroundings."""
 
     @property
-    def measured(self) -> Floats | None:
-        """Unit vectors of the measured directions, (n, 3), or None if direction plays no part."""
+    def mesh(self) -> Mesh | None:
+        """The measured directions, or None if direction plays no part."""
 
     def place(self, route: Route) -> Route:
         """The route that `render` really takes."""
@@ -67,7 +67,7 @@ class Space(Protocol):
 class OneMicrophone:
     """The sound as it is."""
 
-    measured = None
+    mesh = None
 
     def place(self, route: Route) -> Route:
         return route
@@ -83,8 +83,8 @@ class FreeField:
     head: hrtf.Head
 
     @property
-    def measured(self) -> Floats:
-        return hrtf.unit_vectors(self.head.azimuth_deg, self.head.elevation_deg)
+    def mesh(self) -> Mesh:
+        return self.head.mesh
 
     def place(self, route: Route) -> Route:
         return route
@@ -118,20 +118,20 @@ class Room:
     a moving one fades from each place to the next.
     """
 
-    measured: Floats
+    mesh: Mesh
     responses: Sound
     latency: int
 
     def place(self, route: Route) -> Route:
         if route.moves:
             return route
-        nearest = best_aligned(route.vectors(np.zeros(1)), self.measured)[0]
-        return Route.still(*map(float, hrtf.azimuth_elevation(self.measured[nearest])))
+        nearest = self.mesh.nearest(route.vectors(np.zeros(1)))[0]
+        return Route.still(*map(float, hrtf.azimuth_elevation(self.mesh.measured[nearest])))
 
     def render(self, sound: Sound, route: Route) -> Sound:
         route, duration_s = self.place(route), len(sound) / RATE
         time_s = np.arange(0, duration_s + _ROOM_STEP_S, _ROOM_STEP_S) if route.moves else [0.0]
-        rows, weights = surrounding(self.measured, route.vectors(np.asarray(time_s)))
+        rows, weights = self.mesh.surrounding(route.vectors(np.asarray(time_s)))
         image = np.zeros((2, len(sound)), np.float32)
         for row in np.unique(rows[weights > 0]):
             share = np.interp(
@@ -143,24 +143,25 @@ class Room:
 
 def unmeasured(space: Space, vectors: Floats) -> NDArray[np.bool_]:
     """Which of (n, 3) directions do not lie among the measured ones, so cannot be rendered."""
-    if (measured := space.measured) is None:
+    if (mesh := space.mesh) is None:
         return np.zeros(len(vectors), bool)
-    rows, weights = surrounding(measured, vectors)
-    rendered = hrtf.unit_vectors(*hrtf.azimuth_elevation((weights[:, None] @ measured[rows])[:, 0]))
+    rows, weights = mesh.surrounding(vectors)
+    blend = (weights[:, None] @ mesh.measured[rows])[:, 0]
+    rendered = hrtf.unit_vectors(*hrtf.azimuth_elevation(blend))
     astray = hrtf.angle_between_deg(rendered, vectors) > _TOLERANCE_DEG
-    return astray | (gap_deg(vectors, measured) > WIDEST_GAP_DEG)
+    return astray | (gap_deg(vectors, mesh.measured) > WIDEST_GAP_DEG)
 
 
 def render_diffuse(space: Space, sound: Sound, n_samples: int) -> Sound:
     """A sound from all round: each direction loops it from another point."""
-    if (measured := space.measured) is None:
+    if (mesh := space.mesh) is None:
         return space.render(np.resize(sound, n_samples), Route())
     order = np.arange(_DIFFUSE_DIRECTIONS)
     spiral = (order * 137.508, np.rad2deg(np.arcsin((2 * order + 1) / len(order) - 1)))
-    rows = np.unique(best_aligned(hrtf.unit_vectors(*spiral), measured))
+    around = mesh.measured[np.unique(mesh.nearest(hrtf.unit_vectors(*spiral)))]
     lead = RATE  # so that a room is already full of the sound when the scene begins
     image = np.zeros((2, lead + n_samples), np.float32)
-    for index, direction in enumerate(zip(*hrtf.azimuth_elevation(measured[rows]), strict=True)):
+    for index, direction in enumerate(zip(*hrtf.azimuth_elevation(around), strict=True)):
         shift = int(len(sound) * (index * 2**0.5 % 1))
         image += space.render(
             np.resize(np.roll(sound, shift), lead + n_samples), Route.still(*direction)

@@ -1,0 +1,141 @@
+"""The tracks as an SVG figure, drawn directly: importing a plotting library would double a run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.estimate.types import Tracks, voice_name
+
+COLOURS = ("#2a7fdb", "#e8710a", "#13a076", "#c9509c", "#8a63d2", "#b8920b", "#d64545", "#1aa3b8")
+"""For the sources in order. The first four are told apart with any colour vision."""
+
+_WIDTH, _LEFT, _RIGHT, _TOP, _GAP = 900, 70, 880, 40, 22
+_MOST_POINTS = 1000
+_LEVEL_RANGE_DB = 60
+
+Values = NDArray[np.floating]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Panel:
+    label: str
+    height: int
+    ticks: Values
+    values: Values
+    spread: Values | None = None
+    wraps: bool = False
+
+
+def tracks_svg(tracks: Tracks) -> str:
+    """Azimuth, elevation and level over time. Bands are 90% intervals; faint lines are pauses."""
+    shown = slice(None, None, -(-len(tracks.time_s) // _MOST_POINTS))
+    time_s, speaking = tracks.time_s[shown], tracks.activity[:, shown] >= 0.5
+    end_s = max(float(tracks.time_s[-1]), 0.1)
+    x = time_s / end_s * (_RIGHT - _LEFT)
+    step_s = min(s * 10.0**e for e in range(-2, 6) for s in (1, 2, 5) if s * 10.0**e >= end_s / 10)
+    marks = [(t, t / end_s * (_RIGHT - _LEFT)) for t in np.arange(0, end_s + 1e-6, step_s)]
+    parts, top = [], _TOP
+    for panel in _panels(tracks, shown):
+        width = _RIGHT - _LEFT
+        parts += [
+            f'<g transform="translate({_LEFT} {top})">',
+            *_axes(panel, [place for _, place in marks]),
+            f'<svg width="{width}" height="{panel.height}" fill="none" stroke-linejoin="round">',
+            *_curves(panel, x, speaking),
+            "</svg></g>",
+        ]
+        top += panel.height + _GAP
+    parts += [f'<text x="{_LEFT + place:.1f}" y="{top - 4}">{t:g}</text>' for t, place in marks]
+    parts.append(f'<text x="{(_LEFT + _RIGHT) / 2}" y="{top + 16}">Time (s)</text>')
+    parts += [
+        f'<text x="{_LEFT + 30 + 90 * voice}" y="24" fill="{COLOURS[voice]}" font-weight="bold">'
+        f"{voice_name(voice)}</text>"
+        for voice in range(len(speaking))
+    ]
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {top + 28}" '
+        'font-family="sans-serif" font-size="13" text-anchor="middle" fill="#333">\n'
+        '<title>Where each talker was</title><rect width="100%" height="100%" fill="#fff"/>\n'
+        + "\n".join(parts)
+        + "\n</svg>\n"
+    )
+
+
+def azimuth_reach_deg(tracks: Tracks) -> int:
+    """How far an azimuth axis must go each way."""
+    return 180 if np.any(np.abs(tracks.azimuth_deg) > 90) else 90
+
+
+def _panels(tracks: Tracks, shown: slice) -> list[_Panel]:
+    loudest = 10 * np.ceil(np.nan_to_num(tracks.level_db, nan=-200).max(initial=-200) / 10)
+    return [
+        _Panel(
+            "Azimuth (degrees, left is up)",
+            260,
+            np.linspace(-1, 1, 5) * azimuth_reach_deg(tracks),
+            tracks.azimuth_deg[:, shown],
+            tracks.azimuth_spread_deg[:, shown],
+            wraps=True,
+        ),
+        _Panel(
+            "Elevation (degrees)",
+            130,
+            np.linspace(-90, 90, 5),
+            tracks.elevation_deg[:, shown],
+            tracks.elevation_spread_deg[:, shown],
+        ),
+        _Panel(
+            "Level (dB FS)",
+            130,
+            np.linspace(loudest - _LEVEL_RANGE_DB, loudest, 4),
+            np.maximum(tracks.level_db[:, shown], loudest - _LEVEL_RANGE_DB),
+        ),
+    ]
+
+
+def _y(panel: _Panel, values: Values) -> Values:
+    return (panel.ticks[-1] - values) / np.ptp(panel.ticks) * panel.height
+
+
+def _axes(panel: _Panel, time_marks: list[float]) -> Iterator[str]:
+    heights = _y(panel, panel.ticks)
+    grid = [f"M0 {y:.1f}H{_RIGHT - _LEFT}" for y in heights]
+    grid += [f"M{x:.1f} 0V{panel.height}" for x in time_marks]
+    yield f'<path d="{"".join(grid)}" stroke="#e2e5ea"/>'
+    for tick, y in zip(panel.ticks, heights, strict=True):
+        yield f'<text x="-8" y="{y + 4:.1f}" text-anchor="end">{tick:g}</text>'
+    yield f'<text transform="translate(-48 {panel.height / 2}) rotate(-90)">{panel.label}</text>'
+
+
+def _curves(panel: _Panel, x: Values, speaking: NDArray[np.bool_]) -> Iterator[str]:
+    for voice, values in enumerate(panel.values):
+        colour, y = COLOURS[voice], _y(panel, values)
+        breaks = np.abs(np.diff(values, prepend=values[0])) > (90 if panel.wraps else np.inf)
+        known = np.isfinite(values)
+        if panel.spread is not None:
+            spread = np.nan_to_num(panel.spread[voice])
+            for centre in values + np.array([[0], [-360], [360]] if panel.wraps else [[0]]):
+                low, high = _y(panel, centre - spread), _y(panel, centre + spread)
+                band = "".join(
+                    _path(np.r_[x[run], x[run][::-1]], np.r_[low[run], high[run][::-1]])
+                    for run in _runs(known & (low > 0) & (high < panel.height), breaks)
+                )
+                yield f'<path d="{band}" fill="{colour}" fill-opacity=".16"/>'
+        for drawn, style in (
+            (known, 'opacity=".4"'),
+            (known & speaking[voice], 'stroke-width="2"'),
+        ):
+            line = "".join(_path(x[run], y[run]) for run in _runs(drawn, breaks))
+            yield f'<path d="{line}" stroke="{colour}" {style}/>'
+
+
+def _runs(included: NDArray[np.bool_], breaks: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    """Stretches of included frames, cut before each break."""
+    cuts = np.flatnonzero(breaks | np.diff(included, prepend=False))
+    return [run for run in np.split(np.arange(len(included)), cuts) if included[run].any()]
+
+
+def _path(x: Values, y: Values) -> str:
+    return "M" + " ".join(f"{a:.1f} {b:.1f}" for a, b in zip(x.tolist(), y.tolist(), strict=True))
