@@ -10,6 +10,7 @@ import typer
 
 from casa import __version__
 from casa.cli.console import complain, messages_on_stderr
+from casa.cli.startup import prepare_process
 from casa.errors import describe_failure
 
 _COMMANDS = ("demo", "separate", "remix", "scene", "compare", "codebook", "hrtf", "source")
@@ -18,9 +19,12 @@ _INTERRUPTED = 130
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run one command line, by default the process's own, and return its exit status."""
+    own_process = args is None
     args = list(sys.argv[1:] if args is None else args) or ["--help"]
     with messages_on_stderr():
         try:
+            if own_process:
+                prepare_process(args)
             status = _build_app(args[0])(args, prog_name="casa", standalone_mode=False) or 0
         except KeyboardInterrupt:
             status = _INTERRUPTED

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from casa.audio.reading import AudioLike
 from casa.errors import InputError
+from casa.report import page
 from casa.separation import estimate_file, tracks_file
 from casa.separation.estimate_file import Origin, read_record
 from casa.synthesis.names import canonical
@@ -52,11 +53,9 @@ def result_folders(sources: Sequence[AudioLike], output: Path) -> list[Path]:
 
 def earlier_files(folder: Path) -> list[str]:
     """Glob patterns for what an earlier separation wrote in this folder."""
-    REPORT_FILES = ("report.html", "tracks.svg", "report_audio")
-
     if not (folder / estimate_file.FILE_NAME).exists():
         return []
-    patterns = [*_USUAL_FILES, *REPORT_FILES]
+    patterns = [*_USUAL_FILES, *page.FILES]
     with suppress(InputError):
         patterns += [f"{glob.escape(name)}.wav" for name in read_record(folder).stems]
     return patterns

@@ -108,6 +108,7 @@ def separate_into(
     folder: Path, source: AudioLike, plan: Plan, other_inputs: Iterable[object] = ()
 ) -> Separation:
     """Write one recording's result folder, whole or not at all."""
+    from casa.report.page import write_report
     from casa.separation.estimate_file import Record, open_estimate
     from casa.separation.folders import earlier_files, origin_of
 
@@ -123,9 +124,7 @@ def separate_into(
             estimate.describe(Record(names, origin_of(source)), method.name, audio.rate, options)
         if tracks is not None:
             write_tracks(partial, tracks)
-        if options.report and (Path(__file__).parents[1] / "report/page.py").exists():
-            from casa.report.page import write_report
-
+        if options.report:
             write_report(
                 partial,
                 names,

@@ -99,25 +99,25 @@ def _fill_images(
     The arithmetic is in double precision, since the summed covariance is nearly singular.
     """
     n_sources, _, n_bins = power.shape
-    total = np.empty((4, n_bins))
-    solved = np.empty((4, n_bins))
+    total, solved = np.empty((4, n_bins)), np.empty((4, n_bins))
     for frame in range(mixture.shape[1]):
         at = first_frame + frame
         place = min(at, spatial.shape[1] - 1)
         for part in range(4):
+            summed, ear = total[part], mixture[part // 2, frame, part % 2 :]
             for f in range(n_bins):
-                total[part, f] = 0.0
+                summed[f], solved[part, f] = 0.0, ear[2 * f]
             for k in range(n_sources):
+                weight, entry = power[k, at], spatial[k, place, part]
                 for f in range(n_bins):
-                    total[part, f] += np.float64(power[k, at, f]) * spatial[k, place, part, f]
+                    summed[f] += np.float64(weight[f]) * entry[f]
 
-        left, right = mixture[0, frame], mixture[1, frame]
         for f in range(n_bins):
             trace = total[0, f] + total[1, f]
             a, d = total[0, f] + _LOADING * trace, total[1, f] + _LOADING * trace
             re, im = total[2, f], total[3, f]
             scale = 1.0 / (max(a * d - re * re - im * im, 0.5 * _LOADING * trace * trace) + 1e-200)
-            l_re, l_im, r_re, r_im = left[2 * f], left[2 * f + 1], right[2 * f], right[2 * f + 1]
+            l_re, l_im, r_re, r_im = solved[0, f], solved[1, f], solved[2, f], solved[3, f]
             solved[0, f] = scale * (d * l_re - re * r_re + im * r_im)
             solved[1, f] = scale * (d * l_im - re * r_im - im * r_re)
             solved[2, f] = scale * (a * r_re - re * l_re - im * l_im)
@@ -125,11 +125,12 @@ def _fill_images(
 
         for row in range(len(wanted)):
             weight, matrix = power[wanted[row], at], spatial[wanted[row], place]
-            left, right = images[row, 0, frame], images[row, 1, frame]
-            for f in range(n_bins):
-                a, d, re, im = matrix[0, f], matrix[1, f], matrix[2, f], matrix[3, f]
-                l_re, l_im, r_re, r_im = solved[0, f], solved[1, f], solved[2, f], solved[3, f]
-                left[2 * f] = weight[f] * (a * l_re + re * r_re - im * r_im)
-                left[2 * f + 1] = weight[f] * (a * l_im + re * r_im + im * r_re)
-                right[2 * f] = weight[f] * (d * r_re + re * l_re + im * l_im)
-                right[2 * f + 1] = weight[f] * (d * r_im + re * l_im - im * l_re)
+            for side in range(2):
+                own, other, sign = 2 * side, 2 - 2 * side, 1.0 - 2 * side
+                image = images[row, side, frame]
+                for f in range(n_bins):
+                    diagonal, re, im = matrix[side, f], matrix[2, f], sign * matrix[3, f]
+                    x_re, x_im = solved[own, f], solved[own + 1, f]
+                    y_re, y_im = solved[other, f], solved[other + 1, f]
+                    image[2 * f] = weight[f] * (diagonal * x_re + re * y_re - im * y_im)
+                    image[2 * f + 1] = weight[f] * (diagonal * x_im + re * y_im + im * y_re)
