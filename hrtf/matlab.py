@@ -17,9 +17,13 @@ _CIPIC_POLAR_DEG = -45 + 5.625 * np.arange(50)
 def read_matlab(path: Path) -> Measurement:
     """A CIPIC `hrir_final.mat`, or an OlHeaD file with `M_data` and `M_directions`."""
     from scipy.io import loadmat
+    from scipy.io.matlab import MatReadError
 
     names = ["hrir_l", "hrir_r", "M_data", "M_directions", "srate"]
-    content = loadmat(path, variable_names=names, appendmat=False)
+    try:
+        content = loadmat(path, variable_names=names, appendmat=False)
+    except MatReadError as error:
+        raise ValueError(error) from error
     if all(np.shape(content.get(name))[:2] == (25, 50) for name in names[:2]):
         responses = np.stack([content["hrir_l"], content["hrir_r"]], 2).reshape(25 * 50, 2, -1)
         angles = from_lateral_polar(_CIPIC_LATERAL_DEG[:, None], _CIPIC_POLAR_DEG)

@@ -32,8 +32,11 @@ def read_sofa(path: Path) -> Measurement:
 
 
 def _values(file: h5py.File, name: str) -> Floats:
-    if not isinstance(file.get(name), h5py.Dataset):
+    linked = isinstance(file.get(name, getlink=True), h5py.ExternalLink | h5py.SoftLink)
+    if not linked and not isinstance(file.get(name), h5py.Dataset):
         raise HeadError(f"it has no {name}")
+    if linked or file[name].is_virtual or file[name].external:
+        raise HeadError(f"its {name} is kept in another file")
     if file[name].size > MOST_VALUES:
         raise HeadError(f"its {name} has {file[name].size:,} values; the limit is {MOST_VALUES:,}")
     return np.atleast_1d(np.asarray(file[name][()], float))

@@ -1,0 +1,27 @@
+import json
+
+import pytest
+
+from casa.errors import InputError
+from casa.heads import head_notes, load_head
+
+
+def test_info_describes_the_built_in_head(run_casa):
+    assert "MIT KEMAR" in run_casa("hrtf", "info").out
+    head = json.loads(run_casa("hrtf", "info", "--json").out)
+    assert head["directions"] == 710 and head["trackable"]
+    assert 0.6 < head["time_difference_ms"] < 0.9 and head["level_difference_db"] > 5
+
+
+def test_an_unusable_head_is_one_line(run_casa, tmp_path):
+    (tmp_path / "head.sofa").write_text("<html>")
+    assert "head.sofa" in run_casa("hrtf", "info", tmp_path / "head.sofa").error
+
+
+def test_users_are_told_of_corrections_and_limits(run_casa, shared_data):
+    heads = shared_data / "data/hrtf"
+    assert "mirrored the azimuths" in head_notes(load_head(heads / "VP_N6-BTE_fr.mat"))[0]
+    assert "elevation" in head_notes(load_head(heads / "HRIR_CIRC360_NF025.sofa"))[0]
+    assert "too sparse" in run_casa("hrtf", "info", heads / "HRIR_6_points.sofa").out
+    with pytest.raises(InputError, match=r"HRIR_6_points\.sofa is too sparse"):
+        load_head(heads / "HRIR_6_points.sofa")
