@@ -9,6 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Audiogram": "casa.metrics.audiogram",
     "CasaError": "casa.errors",
     "InputError": "casa.errors",
     "Separation": "casa.separation.result",

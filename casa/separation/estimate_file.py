@@ -1,10 +1,12 @@
 """estimate.h5: the voices' spectra, and a record of how a result was made."""
 
+import hashlib
 import json
+import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,17 +14,19 @@ from pathlib import Path
 import h5py
 
 from casa import __version__
+from casa.audio.reading import AudioLike
 from casa.errors import InputError
 from casa.estimate.timeline import SILENT_DB
 from casa.estimate.types import Spectra
 from casa.separation.options import Options
 from casa.storage.atomic import output_file
-from casa.storage.hdf5 import Format, open_model, put_array, start_file
+from casa.storage.hdf5 import Format, open_model, put_array, put_text, start_file
 from casa.synthesis.names import check_stem_names
 
 FILE_NAME = "estimate.h5"
 FORMAT = Format("separation", version=1, max_bytes=1 << 40)
 _CHUNK_FRAMES = 256
+_DIGEST_BYTES = 1 << 20
 _LIBRARIES = ("numpy", "scipy", "numba", "soxr", "soundfile", "h5py")
 
 
@@ -40,6 +44,20 @@ class Record:
 
     stems: list[str]
     origin: Origin
+
+
+def origin_of(source: AudioLike) -> Origin:
+    """What recognises this input again after it was edited or moved, but not both."""
+    if not isinstance(source, str | PathLike):
+        return Origin()
+    path, content = Path(source).resolve(), hashlib.sha256()
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            size = path.stat().st_size
+            for offset in (0, size // 2):
+                file.seek(offset)
+                content.update(b"%d " % size + file.read(_DIGEST_BYTES))
+    return Origin(hashlib.sha256(os.fsencode(path)).hexdigest(), content.hexdigest())
 
 
 def read_record(folder: Path) -> Record:
@@ -93,15 +111,15 @@ class EstimateWriter:
             "python": platform.python_version(),
             **{name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules},
         }
-        self._file.attrs.update(
-            method=method,
-            seed=options.seed,
-            rate=rate,
-            stems=json.dumps(record.stems),
-            origin=json.dumps([record.origin.place, record.origin.content]),
-            settings=json.dumps(settings, default=int),
-            versions=json.dumps(versions),
-        )
+        self._file.attrs.update(seed=options.seed, rate=rate)
+        put_text(self._file, "method", method)
+        for name, value in [
+            ("stems", record.stems),
+            ("origin", [record.origin.place, record.origin.content]),
+            ("settings", settings),
+            ("versions", versions),
+        ]:
+            put_text(self._file, name, json.dumps(value, default=int))
 
     def _begin_spectra(self, spectra: Spectra) -> None:
         group, n_bands = self._file.create_group("spectra"), len(spectra.centre_hz)

@@ -1,7 +1,6 @@
 """Which folder each input's result goes to, and what a rerun may replace there."""
 
 import glob
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -13,11 +12,10 @@ from casa.audio.reading import AudioLike
 from casa.errors import InputError
 from casa.report import page
 from casa.separation import estimate_file, tracks_file
-from casa.separation.estimate_file import Origin, read_record
+from casa.separation.estimate_file import origin_of, read_record
 from casa.synthesis.names import canonical
 
 _ARRAY_NAME = "recording"
-_DIGEST_BYTES = 1 << 20
 _USUAL_FILES = (
     "voice_[1-9].wav",
     "background.wav",
@@ -59,20 +57,6 @@ def earlier_files(folder: Path) -> list[str]:
     with suppress(InputError):
         patterns += [f"{glob.escape(name)}.wav" for name in read_record(folder).stems]
     return patterns
-
-
-def origin_of(source: AudioLike) -> Origin:
-    """What recognises this input again after it was edited or moved, but not both."""
-    if not isinstance(source, str | os.PathLike):
-        return Origin()
-    path, content = Path(source).resolve(), hashlib.sha256()
-    if path.is_file():
-        with suppress(OSError), path.open("rb") as file:
-            size = path.stat().st_size
-            for offset in (0, size // 2):
-                file.seek(offset)
-                content.update(b"%d " % size + file.read(_DIGEST_BYTES))
-    return Origin(hashlib.sha256(os.fsencode(path)).hexdigest(), content.hexdigest())
 
 
 def _is_free_for(source: AudioLike, folder: Path) -> bool:

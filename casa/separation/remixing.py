@@ -14,7 +14,7 @@ from casa.audio.reading import open_sound_file
 from casa.audio.samples import spans
 from casa.audio.writing import open_wav, write_audio
 from casa.errors import InputError
-from casa.separation.estimate_file import read_record
+from casa.separation.estimate_file import origin_of, read_record
 from casa.separation.result import Separation, stem_path
 from casa.synthesis.gains import Mixer, check_gains
 
@@ -52,7 +52,14 @@ def remix(
 def _remix_folder(
     folder: Path, gains: Mapping[str, float], output: str | PathLike[str] | None
 ) -> NDArray[np.float32] | None:
-    paths = {name: stem_path(folder, name) for name in read_record(folder).stems}
+    record = read_record(folder)
+    if (
+        output is not None
+        and Path(output).is_file()
+        and origin_of(output).content == record.origin.content
+    ):
+        raise InputError(f"The remix would overwrite {output}, the recording that was separated.")
+    paths = {name: stem_path(folder, name) for name in record.stems}
     mixer, mixed = Mixer(check_gains(gains, paths)), None
     with ExitStack() as stack:
         files = {name: stack.enter_context(open_sound_file(path)) for name, path in paths.items()}

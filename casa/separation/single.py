@@ -109,8 +109,8 @@ def separate_into(
 ) -> Separation:
     """Write one recording's result folder, whole or not at all."""
     from casa.report.page import write_report
-    from casa.separation.estimate_file import Record, open_estimate
-    from casa.separation.folders import earlier_files, origin_of
+    from casa.separation.estimate_file import Record, open_estimate, origin_of
+    from casa.separation.folders import earlier_files
 
     options = plan.options
     inputs = [source, *options.inputs, *other_inputs]

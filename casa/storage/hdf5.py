@@ -38,9 +38,9 @@ class Format:
 def start_file(stream: io.BytesIO | io.BufferedRandom, format: Format) -> h5py.File:
     """Begin a file on an open stream. Its structure is checksummed."""
     file = h5py.File(stream, "w", libver=("v110", "v110"))
-    file.attrs["format"] = f"casa {format.kind}"
+    put_text(file, "format", f"casa {format.kind}")
     file.attrs["format_version"] = format.version
-    file.attrs["casa_version"] = __version__
+    put_text(file, "casa_version", __version__)
     return file
 
 
@@ -62,6 +62,20 @@ def put_array(group: h5py.Group, name: str, values: ArrayLike, *, compress: bool
     packing = {"compression": "gzip", "shuffle": True} if compress else {}
     options = {"fletcher32": True, **packing} if array.ndim and array.size else {}
     group.create_dataset(name, data=array, **options)
+
+
+def put_text(group: h5py.Group, name: str, text: str) -> None:
+    """Store an attribute as fixed-length UTF-8, which is checksummed.
+
+    A plain `str` goes to HDF5's global heap, which is not: one bad byte there can hang the reader.
+    """
+    group.attrs[name] = np.bytes_(text.encode())
+
+
+def get_text(group: h5py.Group, name: str) -> str:
+    """An attribute as text."""
+    value = group.attrs[name]
+    return value.decode() if isinstance(value, bytes) else str(value)
 
 
 @contextmanager
@@ -95,8 +109,8 @@ def is_hdf5(path: str | os.PathLike[str]) -> bool:
 
 
 def _check_identity(path: object, file: h5py.File, format: Format) -> None:
-    found = file.attrs["format"] if "format" in file.attrs else None  # noqa: SIM401
-    if not isinstance(found, str) or not found.startswith("casa "):
+    found = get_text(file, "format") if "format" in file.attrs else ""
+    if not found.startswith("casa "):
         raise InputError(f"{path} is not a casa {format.kind}: another program wrote it.")
     if found != f"casa {format.kind}":
         raise InputError(f"{path} is a {found[:40]}, not a casa {format.kind}.")

@@ -1,0 +1,78 @@
+import pickle
+
+import h5py
+import numpy as np
+import pytest
+
+from casa import InputError
+from casa.storage.hdf5 import Format, create_model, open_model, put_array
+
+FORMAT = Format("toy", version=2, max_bytes=1 << 20)
+VALUES = np.arange(100.0)
+
+
+@pytest.fixture
+def path(tmp_path):
+    with create_model(tmp_path / "toy.h5", FORMAT) as file:
+        put_array(file, "values", VALUES, compress=True)
+    return tmp_path / "toy.h5"
+
+
+def load(path):
+    with open_model(path, FORMAT) as file:
+        return file["values"][()]
+
+
+def virtual(file):
+    layout = h5py.VirtualLayout((3,), "f8")
+    layout[:] = h5py.VirtualSource("other.h5", "values", shape=(3,))
+    file.create_virtual_dataset("more", layout)
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda f: f.attrs.update(format_version=3), "newer"),
+        (lambda f: f.attrs.update(format_version="x"), "damaged"),
+        (lambda f: f.attrs.update(format="casa codebook"), "is a casa codebook, not a casa toy"),
+        (lambda f: f.attrs.clear(), "another program"),
+        (lambda f: f.pop("values"), "damaged"),
+        (lambda f: f.update(more=h5py.ExternalLink("other.h5", "/")), "link"),
+        (lambda f: f.update(loop=f), "objects"),
+        (lambda f: f.create_dataset("more", (3,), "f8", external="other.bin"), "another file"),
+        (virtual, "another file"),
+        (lambda f: f.create_dataset("more", (10**9, 10**9), "f8", chunks=(1, 1)), "limit"),
+        (
+            lambda f: f.create_dataset("x", (3,), "f8", compression=399, allow_unknown_filter=True),
+            "plug-in",
+        ),
+    ],
+)
+def test_an_unusable_file_is_refused(path, edit, cause):
+    with h5py.File(path, "r+") as file:
+        edit(file)
+    with pytest.raises(InputError, match=cause):
+        load(path)
+
+
+def test_other_files_are_refused(path):
+    whole = path.read_bytes()
+    for content, cause in [(b"", "no HDF5"), (pickle.dumps(1), "no HDF5"), (whole[:-9], "damaged")]:
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            load(path)
+    with pytest.raises(InputError, match="No such file"):
+        load(path.with_name("missing.h5"))
+
+
+def test_a_changed_byte_is_noticed_or_harmless(path):
+    whole, n_refused = path.read_bytes(), 0
+    for position in np.flatnonzero(np.frombuffer(whole, np.uint8))[::3]:
+        damaged = bytearray(whole)
+        damaged[position] ^= 0x10
+        path.write_bytes(damaged)
+        try:
+            np.testing.assert_array_equal(load(path), VALUES)
+        except InputError:
+            n_refused += 1
+    assert n_refused > 100
