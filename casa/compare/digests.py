@@ -35,6 +35,7 @@ def separation_digest() -> str:
     """Of all the code and built-in models that `separate` may use."""
     folders = [PACKAGE.with_name(leaf) for leaf in ("codebook", "hrtf", "vmp_backend")]
     folders += [path for path in PACKAGE.iterdir() if path.name not in _NOT_SEPARATING]
+    folders += [PACKAGE / "compare/contenders.py"]
     paths = (path for folder in folders for path in (folder, *folder.rglob("*")))
     return files_digest(sorted(p for p in paths if p.is_file() and "__pycache__" not in p.parts))
 

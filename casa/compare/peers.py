@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import next_fast_len
 
+from casa.errors import InputError
 from casa.filterbanks.stft import Stft
 
 Samples = NDArray[np.float32]
@@ -25,7 +26,9 @@ def separate_blindly(
 
     stft, level = _stft(frame_s, rate), mixture.std(dtype=np.float64)
     if level == 0:
-        raise ValueError("the mixture is silent")
+        raise InputError("The mixture is silent.")
+    if algorithm != "fastmnmf2":
+        level *= np.sqrt(stft.size)  # Unit power a frame: the library's floors are absolute.
     spectra = np.ascontiguousarray(stft.analyse(mixture).transpose(1, 2, 0), complex) / level
     if algorithm == "fastmnmf2":
         images = bss.fastmnmf2(spectra, voices, ITERATIONS, n_components=8, mic_index="all")

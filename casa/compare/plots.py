@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from casa.compare import tables
 from casa.compare.columns import HEADLINE
-from casa.compare.results import Comparison
+from casa.compare.results import Comparison, Mean
 
 DOTS_PER_INCH = 150
 _WIDTH_IN = 8.0
@@ -17,7 +17,7 @@ _INK, _BLUE, _ORANGE, _GREY = "#1c2430", "#2a6fbb", "#c8551b", "#7c8696"
 
 def draw_scenes(comparison: Comparison) -> bytes:
     """Each scene's SI-SDR gain as a dot, and the mean as a bar, a row a method."""
-    labels = [_label(m, comparison.mean(m).failed) for m in comparison.methods]
+    labels = [_label(method, comparison.mean(method)) for method in comparison.methods]
     axes = _rows(labels, f"{HEADLINE.label} (a dot is a scene, the bar their mean)")
     for row, method in enumerate(comparison.methods):
         gains = [s.values[HEADLINE.key] for s in comparison.of(method) if HEADLINE.key in s.values]
@@ -31,8 +31,8 @@ def draw_scenes(comparison: Comparison) -> bytes:
 def draw_differences(comparison: Comparison) -> bytes:
     """The leader's margin over each other method, with its confidence interval."""
     gaps = tables.differences(comparison)
-    title = f"{tables.leader(comparison)} less the other, dB, with the 95% interval"
-    axes = _rows([_label(other, gap.failed) for other, gap in gaps.items()], title)
+    title = f"{tables.leader(comparison)} minus the other: {HEADLINE.label}, with the 95% interval"
+    axes = _rows([_label(other, gap) for other, gap in gaps.items()], title)
     for row, gap in enumerate(gaps.values()):
         if gap.value is not None:
             low, high = gap.interval or (-np.inf, np.inf)
@@ -42,8 +42,8 @@ def draw_differences(comparison: Comparison) -> bytes:
     return _png(axes)
 
 
-def _label(method: str, n_failed: int) -> str:
-    return f"{method} ({n_failed} failed)" if n_failed else method
+def _label(method: str, mean: Mean) -> str:
+    return f"{method} (n = {mean.scored}{f', {mean.failed} failed' if mean.failed else ''})"
 
 
 def _rows(labels: list[str], quantity: str) -> Axes:

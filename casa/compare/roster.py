@@ -100,7 +100,8 @@ def _users(name: str, entry: MethodEntry, own_digest: Callable[[], str]) -> Cont
     if not callable(function) or not (parameters := inspect.signature(function).parameters):
         raise InputError(f"The method {name} must be a function of (mixture, rate, voices).")
     code = callable_digest(function)
-    if "settings" in parameters:
+    yields = inspect.isgeneratorfunction(inspect.unwrap(function))
+    if "settings" in parameters or (yields and len(parameters) == 2 and "rate" not in parameters):
         return Separator(name, digest(code, own_digest()), False, entry)
     return Function(name, code, False, function)
 

@@ -109,7 +109,7 @@ def difference_table(comparison: Comparison, column: Column = HEADLINE) -> Table
         mean = _cell(gap, gap.scored, column, "+")
         rows.append([other, mean, interval, f"{gap.wins} of {gap.scored}"])
     header = ["Other method", "Difference", "95% confidence interval", f"{first} is better on"]
-    return Table(f"{column.label}: {first} less each other, paired by scene", header, rows)
+    return Table(f"{column.label}: {first} minus the other method, paired by scene", header, rows)
 
 
 def failure_table(comparison: Comparison) -> Table:

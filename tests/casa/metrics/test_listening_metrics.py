@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from casa.errors import CasaError, InputError
+from casa.metrics import hearing, speech
+from casa.metrics.audiogram import Audiogram, read_audiogram
+
+RATE = 16000
+
+
+def syllables(seconds):
+    """A voiced sound that comes and goes, and a noisy copy of it."""
+    time_s = np.arange(round(seconds * RATE)) / RATE
+    phase = 2 * np.pi * 120 * time_s + 8 * np.sin(5 * time_s)
+    clean = sum(np.sin(k * phase) / k for k in range(1, 40))
+    clean *= np.maximum(np.sin(2 * np.pi * 1.6 * time_s) + 0.3, 0)
+    return clean, clean + 0.05 * np.random.default_rng(0).standard_normal(len(clean))
+
+
+def test_stoi_and_pesq_equal_the_libraries_at_any_level():
+    pystoi, pesq = pytest.importorskip("pystoi"), pytest.importorskip("pesq")
+    clean, noisy = syllables(2)
+    assert speech.stoi(1e-7 * noisy, 1e-7 * clean) == pytest.approx(pystoi.stoi(clean, noisy, RATE))
+    expected = [pesq.pesq(RATE, clean, signal, "wb") for signal in (noisy, clean)]
+    assert speech.pesq([noisy, clean], [clean, clean]) == pytest.approx(expected)
+
+
+def test_too_little_speech_is_an_error_and_no_score():
+    pytest.importorskip("pystoi"), pytest.importorskip("pesq")
+    clean, noisy = syllables(0.2)
+    with pytest.raises(InputError, match="too little speech"):
+        speech.stoi(noisy, clean)
+    with pytest.raises(CasaError, match="1/4 of a second"):
+        speech.pesq([noisy], [clean])
+
+
+def test_pesq_takes_long_audio_in_pieces_and_skips_the_silent_ones():
+    pesq = pytest.importorskip("pesq")
+    clean, noisy = (np.pad(signal, (0, 58 * RATE)) for signal in syllables(2))
+    expected = pesq.pesq(RATE, clean[: 20 * RATE], noisy[: 20 * RATE], "wb")
+    assert speech.pesq([noisy], [clean]) == pytest.approx([expected])
+
+
+def test_a_crash_of_pesq_is_an_ordinary_error(tmp_path, monkeypatch):
+    (tmp_path / "pesq.py").write_text("import os\nos.kill(os.getpid(), 9)\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(CasaError, match="PESQ crashed"):
+        speech.pesq([np.ones(RATE)], [np.ones(RATE)])
+
+
+def test_the_better_ear_has_the_better_ratio_not_the_higher_level():
+    image = np.array([[2.0], [1.0]])
+    assert speech.better_ear(image, image + np.array([[4.0], [1.0]])) == 1
+
+
+def test_hearing_metrics_are_seeded_calibrated_and_follow_the_audiogram():
+    pytest.importorskip("clarity")
+    image, stem = (np.stack([signal, 0.5 * np.roll(signal, 4)]) for signal in syllables(1.5))
+    normal = hearing.haspi(stem, image, Audiogram(), 0)
+    assert hearing.haspi(stem / 128, image / 128, Audiogram(), 0) == normal
+    assert hearing.haspi(stem, image, read_audiogram("250:70,8000:90"), 0) < normal - 0.1
+    assert hearing.mbstoi(stem, image) < hearing.mbstoi(image, image) == pytest.approx(1, abs=1e-3)
+
+
+def test_an_audiogram_as_a_spreadsheet_saves_it(tmp_path):
+    path = tmp_path / "ears.csv"
+    text = "\ufeffRight_dB_HL, frequency_hz,left_db_hl\r\n60,4000,50\r\n15,250,10\r\n,,\r\n"
+    path.write_bytes(text.encode())
+    assert read_audiogram(path) == Audiogram((250, 4000), (10, 50), (15, 60))
+    assert read_audiogram("4000:50, 250:10") == Audiogram((250, 4000), (10, 50), (10, 50))
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("250,1,1", "two or more"),
+        ("250,1,1\n250,2,2", "each once"),
+        ("250,1\n500,1,1", "as numbers"),
+        ("0.25,1,1\n4,1,1", "20 to 20000 Hz"),
+        ("250,nan,1\n500,1,1", "thresholds"),
+    ],
+)
+def test_a_bad_audiogram_is_refused(tmp_path, rows, cause):
+    (tmp_path / "ears.csv").write_text(f"frequency_hz,left_db_hl,right_db_hl\n{rows}\n")
+    with pytest.raises(InputError, match=cause):
+        read_audiogram(tmp_path / "ears.csv")
