@@ -11,7 +11,7 @@ from hrtf.errors import HeadError
 from hrtf.head import Head
 from hrtf.matlab import read_matlab
 from hrtf.measurement import Measurement, corrected
-from hrtf.preparation import make_head
+from hrtf.preparation import make_head, onsets
 
 BUILTIN_PATH = Path(__file__).with_name("kemar.npz")
 BUILTIN_FORMAT_VERSION = 1
@@ -57,8 +57,9 @@ def builtin() -> Head:
     with np.load(BUILTIN_PATH) as stored:
         if stored["format_version"] != BUILTIN_FORMAT_VERSION:
             raise HeadError(f"{BUILTIN_PATH} belongs to another version. Install casa again.")
-        responses, onset = stored["impulse_responses"].astype(np.float32), stored["onset"]
+        responses = stored["impulse_responses"].astype(np.float32)
         azimuth, elevation = stored["azimuth_deg"], stored["elevation_deg"]
+    onset = onsets(responses)
     for shared in (azimuth, elevation, responses, onset):
         shared.flags.writeable = False
     return Head("the built-in head (MIT KEMAR)", azimuth, elevation, responses, onset, onset)

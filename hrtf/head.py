@@ -108,7 +108,9 @@ class Head:
         shapes = np.empty((len(rows), 2, size // 2 + 1), np.complex64)
         for start in range(0, len(rows), _BATCH):
             batch = rows[start : start + _BATCH]
-            spectra = np.fft.rfft(self.impulse_responses[batch], stride * size)[..., ::stride]
+            # Without a `norm`, NumPy would transform in double precision, four times slower.
+            taps = self.impulse_responses[batch] * (stride * size)
+            spectra = np.fft.rfft(taps, stride * size, norm="forward")[..., ::stride]
             shapes[start : start + _BATCH] = spectra * _delayed(-self.onset[batch], size)
         return shapes
 

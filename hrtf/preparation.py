@@ -14,7 +14,7 @@ MARGIN = 48
 """Samples at `RATE` that `resampled` adds at each end, to hold the ringing of its filter."""
 
 _LONGEST_S = 0.024  # after the first arrival; what comes later belongs to a room
-_ONSET_SHARE = 0.3  # of the peak: about -10 dB
+_ONSET_SHARE = 0.5  # of the peak
 _OVERSAMPLING = 4
 _ONSET_WINDOW = 64
 
@@ -51,13 +51,18 @@ def resampled(responses: NDArray[np.float32], rate: float) -> NDArray[np.float32
 
 
 def onsets(responses: NDArray[np.float32]) -> NDArray[np.float32]:
-    """When each of (..., n_taps) responses first nears its peak, in fractional samples."""
+    """When the envelope of each of (..., n_taps) responses nears its peak, in fractional samples.
+
+    A threshold on the waveform itself would hop by half a cycle between neighbouring directions.
+    """
     flat = responses.reshape(-1, responses.shape[-1])
     start = _first_rise(np.abs(flat)) - _ONSET_WINDOW // 2
     padded = np.pad(flat, ((0, 0), (_ONSET_WINDOW, _ONSET_WINDOW)))
     taps = start[:, None] + _ONSET_WINDOW + np.arange(_ONSET_WINDOW)
     window = np.take_along_axis(padded, taps, 1)
-    fine = np.abs(np.fft.irfft(np.fft.rfft(window), _OVERSAMPLING * _ONSET_WINDOW))
+    taper = np.cos(np.pi * np.fft.rfftfreq(_ONSET_WINDOW), dtype=np.float32) ** 2
+    spectra = np.fft.rfft(window, norm="ortho") * taper
+    fine = np.abs(np.fft.ifft(spectra, _OVERSAMPLING * _ONSET_WINDOW))
     rows, after = np.arange(len(fine)), np.maximum(_first_rise(fine), 1)
     high, low = fine[rows, after], fine[rows, after - 1]
     overshoot = (high - _ONSET_SHARE * fine.max(1)) / np.maximum(high - low, 1e-20)

@@ -21,7 +21,6 @@ def main() -> None:
         azimuth_deg=head.azimuth_deg,
         elevation_deg=head.elevation_deg,
         impulse_responses=head.impulse_responses.astype(np.float16),
-        onset=head.onset,
     )
     print(f"{BUILTIN_PATH}: {len(head.azimuth_deg)} directions")
 

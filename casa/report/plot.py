@@ -1,4 +1,4 @@
-"""The tracks as an SVG figure, drawn directly: importing a plotting library would double a run."""
+"""The tracks as an SVG figure, drawn directly: a plotting library is slow to import."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from casa.estimate.types import Tracks, voice_name
 
 COLOURS = ("#2a7fdb", "#e8710a", "#13a076", "#c9509c", "#8a63d2", "#b8920b", "#d64545", "#1aa3b8")
-"""For the sources in order. The first four are told apart with any colour vision."""
+"""For the sources in order, here and on the page."""
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _GAP = 900, 70, 880, 40, 22
 _MOST_POINTS = 1000

@@ -94,7 +94,7 @@ class FreeField:
         size, latency = 1 << (n_taps + 2 * _HOP).bit_length(), int(self.head.delay.min())
         if not route.moves:
             response = self.head.response(*route.at(np.zeros(1)), size)[0]
-            return _convolve(sound, np.fft.irfft(response), latency)
+            return _convolve(sound, np.fft.irfft(response).astype(np.float32), latency)
         n_frames = len(sound) // _HOP + 2
         padded = np.pad(sound, (_HOP, 2 * _HOP))
         frames = np.lib.stride_tricks.sliding_window_view(padded, 2 * _HOP)[::_HOP]
@@ -103,8 +103,8 @@ class FreeField:
         for first in range(0, n_frames, _FRAMES_AT_ONCE):
             batch = np.arange(first, min(first + _FRAMES_AT_ONCE, n_frames))
             spectra = self.head.response(*route.at(batch * _HOP / RATE), size)
-            spectra *= np.fft.rfft(frames[batch] * window, size)[:, None]
-            pieces = np.fft.irfft(spectra).reshape(len(batch), 2, -1, _HOP)
+            spectra *= np.fft.rfft(frames[batch] * window, size, norm="ortho")[:, None]
+            pieces = np.fft.irfft(spectra, norm="ortho").reshape(len(batch), 2, -1, _HOP)
             for lag in range(size // _HOP):
                 total[first + lag : first + lag + len(batch)] += pieces[:, :, lag]
         return total.transpose(1, 0, 2).reshape(2, -1)[:, _HOP + latency :][:, : len(sound)]

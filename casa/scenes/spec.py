@@ -46,7 +46,7 @@ class SourceSpec:
 
 @dataclass(frozen=True, slots=True)
 class Setting:
-    """A space, the files that it came from, and what was corrected in them."""
+    """A space, the file or folder that it came from, and what was corrected there."""
 
     space: Space
     path: Path | None = None
@@ -186,11 +186,13 @@ def _settings(top: Table) -> tuple[Setting, ...]:
     if "head" in top and "room" in top:
         raise top.mistake("room", "give a head or a room: a room's responses include their head")
     key = "room" if "room" in top else "head"
+    if key not in top:
+        return (Setting(FreeField(load_head(None))),)
     paths = [path for text in top.texts(key) for path in top.paths(key, text)]
     try:
         if key == "room":
             return tuple(_room(path) for path in paths)
-        heads = [(load_head(path, for_tracking=False), path) for path in paths or [None]]
+        heads = [(load_head(path, for_tracking=False), path) for path in paths]
     except InputError as error:
         raise top.mistake(key, str(error)) from error
     return tuple(Setting(FreeField(head), path, head.notes) for head, path in heads)

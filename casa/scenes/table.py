@@ -48,7 +48,7 @@ class Table:
         except tomllib.TOMLDecodeError as error:
             lines = file.read_text("utf-8-sig").split("\n")
             line = next((text for n, text in enumerate(lines, 1) if f"line {n}," in str(error)), "")
-            shown = f": {line.strip()[:80]}" if line.isprintable() and line else ""
+            shown = f": {line.strip()[:80]!r}" if line else ""
             hint = " (write paths with /)" if "\\" in line else ""
             raise InputError(f"{file} is not valid TOML. {error}{shown}{hint}") from error
 

@@ -99,6 +99,7 @@ function addSource(source) {
   for (const [part, words] of labelled) part.setAttribute("aria-label", `${words} ${source.name}`);
   slider.min = Math.min(SLIDER_DB[0], Math.floor(source.gainDb));
   slider.max = Math.max(SLIDER_DB[1], Math.ceil(source.gainDb));
+  slider.style.setProperty("--unity", -slider.min / (slider.max - slider.min));
   slider.oninput = () => change(source, { gainDb: slider.valueAsNumber });
   slider.ondblclick = () => change(source, { gainDb: 0 });
   mute.onclick = () => toggleMute(source);

@@ -131,7 +131,7 @@ function laneSheet(canvas, view, heightOf) {
   const lane = sheet(canvas, view);
   const { pen, height, left, right } = lane;
   pen.textAlign = "right";
-  for (const [hertz, text] of heightOf ? [[250, "250"], [1000, "1k"], [4000, "4k Hz"]] : []) {
+  for (const [hertz, text] of heightOf ? [[250, "250 Hz"], [1000, "1 kHz"], [4000, "4 kHz"]] : []) {
     pen.fillText(text, left - 6, Math.max(6, height * (1 - heightOf(hertz))));
   }
   pen.fillStyle = themed("--night");

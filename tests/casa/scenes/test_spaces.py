@@ -57,7 +57,7 @@ def test_a_room_from_wav_files_with_mirrored_names(tmp_path):
     assert "mirrored" in notes[0]
     assert np.allclose(room.place(Route.still(18)).azimuth_deg, 20)
     sound = NOISE[:32000]
-    exact = np.array([np.convolve(sound, ear)[99:32099] for ear in responses[20]])
+    exact = np.array([np.convolve(sound, ear)[98:32098] for ear in responses[20]])
     assert error_db(room.render(sound, Route.still(18)), exact) < -80
     walk = room.render(sound, Route([0, 1], [-30, 20], [0, 0]))
     assert error_db(walk[:, 20000:], exact[:, 20000:]) < -80
