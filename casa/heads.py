@@ -9,13 +9,15 @@ import hrtf
 from casa.errors import InputError
 
 
-def load_head(path: str | PathLike[str] | None, *, for_tracking: bool = True) -> hrtf.Head:
-    """The head in a SOFA or MATLAB file, or the built-in one if `path` is None.
+def load_head(
+    source: str | PathLike[str] | hrtf.Head | None, *, for_tracking: bool = True
+) -> hrtf.Head:
+    """The head in a SOFA or MATLAB file, a head as it is, or for None the built-in one.
 
     A file that cannot be used is an error, never a reason to take the built-in head.
     """
     try:
-        head = hrtf.builtin() if path is None else hrtf.load(path)
+        head = hrtf.load(source) if isinstance(source, str | PathLike) else source or hrtf.builtin()
         if for_tracking:
             head.require_trackable()
     except hrtf.HeadError as error:
