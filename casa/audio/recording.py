@@ -132,12 +132,12 @@ class Recording:
     def _survey(self) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Each channel's DC, (n_channels, 1), and which cells are not digital silence."""
         total, count = np.zeros(self.audio.samples.n_channels), 0
-        sounding = [np.zeros(0, bool)]
+        sounding: list[NDArray[np.bool_]] = [np.zeros(0, bool)]
         for span in spans(self.start, self.stop, BLOCK - BLOCK % self._cell):
             block = self.audio.samples.read(*span)
             edges = np.arange(0, block.shape[1], self._cell)
             varies = np.maximum.reduceat(block, edges, 1) > np.minimum.reduceat(block, edges, 1)
-            sounding.append(varies.any(axis=0))
+            sounding.append(np.logical_or.reduce(varies))
             total += np.add.reduceat(block, edges, 1, np.float64)[:, sounding[-1]].sum(axis=1)
             count += np.diff(edges, append=block.shape[1])[sounding[-1]].sum()
         return (total[:, None] / max(count, 1)).astype(np.float32), np.concatenate(sounding)

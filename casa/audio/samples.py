@@ -62,7 +62,8 @@ class Spool:
 
     def __init__(self, n_channels: int, scratch: Path | None = None) -> None:
         self.n_channels, self.n_samples = n_channels, 0
-        self._file = SpooledTemporaryFile(_MAX_SPOOL_MEMORY, dir=scratch)  # noqa: SIM115
+        folder = None if scratch is None else str(scratch)
+        self._file = SpooledTemporaryFile(_MAX_SPOOL_MEMORY, dir=folder)  # noqa: SIM115
         self._lock = Lock()
         finalize(self, self._file.close)
 

@@ -19,8 +19,7 @@ from casa.errors import InputError
 from casa.estimate.timeline import SILENT_DB
 from casa.estimate.types import Spectra
 from casa.separation.options import Options
-from casa.storage.atomic import output_file
-from casa.storage.hdf5 import Format, open_model, put_array, put_text, start_file
+from casa.storage.hdf5 import Format, create_model, open_model, put_array, put_text
 from casa.synthesis.names import check_stem_names
 
 FILE_NAME = "estimate.h5"
@@ -140,11 +139,7 @@ class EstimateWriter:
 @contextmanager
 def open_estimate(folder: Path) -> Iterator[EstimateWriter]:
     """Yield the writer of a folder's estimate.h5."""
-    with (
-        output_file(folder / FILE_NAME) as partial,
-        partial.open("w+b") as stream,
-        start_file(stream, FORMAT) as file,
-    ):
+    with create_model(folder / FILE_NAME, FORMAT) as file:
         yield EstimateWriter(file)
 
 

@@ -79,8 +79,8 @@ def make_plan(options: Options) -> Plan:
         stems = [*map(voice_name, range(n_voices)), *sources, BACKGROUND]
     gains = check_gains(options.gains, stems)
     options = replace(options, method=method, sources=sources, gains=gains)
-    if not isinstance(options.hrtf, str | PathLike):
-        return Plan(options, options.hrtf, ())
+    if options.hrtf is None:
+        return Plan(options, None, ())
 
     from casa.heads import head_notes, load_head
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -17,6 +18,7 @@ from casa.errors import CasaError, InputError
 from casa.storage.atomic import output_file
 
 _MAX_OBJECTS = 10_000
+_CHECKSUMMED_LAYOUT = ("v110", "v110")
 _BUILT_IN_FILTERS = {  # Any other would make HDF5 look for a plug-in to run.
     h5py.h5z.FILTER_DEFLATE,
     h5py.h5z.FILTER_SHUFFLE,
@@ -35,13 +37,26 @@ class Format:
     max_bytes: int = 1 << 30
 
 
-def start_file(stream: io.BytesIO | io.BufferedRandom, format: Format) -> h5py.File:
-    """Begin a file on an open stream. Its structure is checksummed."""
-    file = h5py.File(stream, "w", libver=("v110", "v110"))
-    put_text(file, "format", f"casa {format.kind}")
-    file.attrs["format_version"] = format.version
-    put_text(file, "casa_version", __version__)
-    return file
+class _DeferringFile(io.FileIO):
+    """Keeps a failed write to itself until HDF5, which would crash on it, has closed the file."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
 
 
 @contextmanager
@@ -49,11 +64,16 @@ def create_model(
     path: str | os.PathLike[str], format: Format, inputs: Iterable[object] = ()
 ) -> Iterator[h5py.File]:
     """Yield a file to fill, which appears whole at `path` and replaces none of `inputs`."""
-    with output_file(path, inputs) as partial:
-        image = io.BytesIO()  # HDF5 does not recover from a failed write, so it never makes one.
-        with start_file(image, format) as file:
-            yield file
-        partial.write_bytes(image.getbuffer())
+    with output_file(path, inputs) as partial, _DeferringFile(partial, "r+") as stream:
+        try:
+            with h5py.File(stream, "w", libver=_CHECKSUMMED_LAYOUT) as file:
+                put_text(file, "format", f"casa {format.kind}")
+                file.attrs["format_version"] = format.version
+                put_text(file, "casa_version", __version__)
+                yield file
+        finally:
+            if stream.failure is not None:
+                raise stream.failure
 
 
 def put_array(group: h5py.Group, name: str, values: ArrayLike, *, compress: bool = False) -> None:

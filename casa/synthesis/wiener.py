@@ -38,10 +38,8 @@ def filter_sources(
 def _check_shapes(estimate: SourceEstimate, samples: NDArray[np.float32]) -> None:
     bank, n_sources = estimate.filterbank, len(estimate.names)
     shape, n_bins = estimate.power.shape, len(bank.frequencies_hz)
-    if isinstance(bank, Stft):
-        expected = (n_sources, bank.count_frames(samples.shape[1]), n_bins)
-    else:
-        expected = (n_sources, *shape[1:2], n_bins)
+    frames = (bank.count_frames(samples.shape[1]),) if isinstance(bank, Stft) else shape[1:2]
+    expected = (n_sources, *frames, n_bins)
     if shape != expected:
         raise CasaError(f"The method gave powers of shape {shape}, not {expected}.")
     allowed = [(n_sources, n_frames, 4, n_bins) for n_frames in (shape[1], 1)]

@@ -76,3 +76,17 @@ def test_a_changed_byte_is_noticed_or_harmless(path):
         except InputError:
             n_refused += 1
     assert n_refused > 100
+
+
+def test_a_failed_write_is_an_ordinary_error_and_keeps_the_earlier_file(path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="File too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, limits[1]))
+        try:
+            with create_model(path, FORMAT) as file:
+                put_array(file, "values", np.arange(1e5))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    np.testing.assert_array_equal(load(path), VALUES)
+    assert list(path.parent.iterdir()) == [path]
