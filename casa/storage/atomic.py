@@ -47,7 +47,7 @@ def output_folder(
     _protect(inputs, _split(target, replaces)[0])
     beside = _can_swap(target, replaces)
     with _partial(target, target.parent if beside else target) as partial:
-        partial.mkdir()
+        partial.mkdir(parents=True)  # A neighbour that failed may just have removed the parent.
         yield partial
         if beside and _can_swap(target, replaces):
             _exchange(partial, [target] if target.exists() else [], {partial: target})
