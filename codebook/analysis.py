@@ -69,23 +69,33 @@ class Analysis:
 
     def band_power(self, samples: NDArray[np.floating]) -> NDArray[np.float32]:
         """(..., n_samples) -> (..., n_frames, n_bands). Frame `t` starts at sample `t * hop`."""
-        from scipy import fft
-
         if samples.shape[-1] < self.window:
             return np.zeros((*samples.shape[:-1], 0, self.n_bands), np.float32)
         taper = np.sin(np.pi * np.arange(self.window) / self.window) ** 2
-        taper = (taper / np.linalg.norm(taper)).astype(np.float32)
+        taper = (taper / np.linalg.norm(taper) * np.sqrt(self.fft_size)).astype(np.float32)
         frames = sliding_window_view(samples, self.window, axis=-1)[..., :: self.hop, :]
-        spectra = fft.rfft(frames * taper, self.fft_size)
+        spectra = np.fft.rfft(frames * taper, self.fft_size, norm="ortho")
         return self.pool(spectra.real**2 + spectra.imag**2)
+
+    def frame_power(self, band_power: NDArray[np.floating]) -> NDArray[np.float64]:
+        """The power of the samples inside the bands: (..., n_bands) -> (...)."""
+        return (band_power * self.band_shares).sum(-1, dtype=np.float64)
 
     def speech_power(self, band_power: NDArray[np.floating]) -> float:
         """Mean power of (n_frames, n_bands) outside pauses, which are 30 dB or more below it."""
-        return active_mean((band_power * self.band_shares).sum(-1, dtype=np.float64))
+        return active_mean(self.frame_power(band_power))
 
     def to_db(self, band_power: NDArray[np.floating]) -> NDArray[np.float32]:
         """Levels with the floor added. A codebook expects power divided by `speech_power`."""
         return 10 * np.log10(band_power + 10 ** (self.floor_db / 10), dtype=np.float32)
+
+    def from_db(self, levels_db: NDArray[np.floating]) -> NDArray[np.float32]:
+        """The inverse of `to_db`."""
+        return np.maximum(10 ** (levels_db / 10) - 10 ** (self.floor_db / 10), 0, dtype=np.float32)
+
+    def band_of(self, frequencies_hz: NDArray[np.floating]) -> NDArray[np.intp]:
+        """The band that holds each frequency, or else the nearest."""
+        return np.searchsorted(self.edges_hz[1:-1], frequencies_hz)
 
 
 def active_mean(frame_power: NDArray[np.floating]) -> float:

@@ -2,9 +2,9 @@
 
 The tree is cut at sizes that shrink four times from level to level. At each level, with some
 probability, an entry is followed like any frame of its cluster was: into a cluster drawn from the
-counts, and within that to an entry drawn by frequency. Otherwise the next coarser level decides, and
-past the coarsest the frequencies alone. The probability is Witten and Bell's: it grows with the
-transitions seen from the cluster, and falls with the number of different ones.
+counts, and within that to an entry drawn by frequency. Otherwise the next coarser level decides,
+and past the coarsest the frequencies alone. The probability is Witten and Bell's: it grows with
+the transitions seen from the cluster, and falls with the number of different ones.
 """
 
 from dataclasses import dataclass

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 kernel = numba.njit(
     cache=True, nogil=True, no_cfunc_wrapper=True, fastmath=True, error_model="numpy"
@@ -20,3 +22,11 @@ def in_slices(work: Callable[[slice], None], length: int, step: int) -> None:
         return work(pieces[0])
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
         list(pool.map(work, pieces))
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """An array that starts on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + 16, np.float32)
+    start = -spare.ctypes.data % 64 // 4
+    return spare[start : start + size].reshape(shape)

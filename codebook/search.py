@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from codebook.compute import in_slices
+from codebook.compute import aligned_zeros, in_slices
 from codebook.errors import CodebookError
 from codebook.model import cluster_means
 from codebook.scan import FAR, LANES, scan_cells
 
+_CELL_SIZE = 256
 _QUERIES_AT_ONCE = 4096
 _EMPTY_LANE_DB = 1e17
-_MAX_CELLS = 2**16  # NumPy sorts 16-bit keys in linear time
+_MAX_CELLS = 2**16 - 1  # NumPy sorts 16-bit keys in linear time
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,6 +28,8 @@ class Index:
     first_block : (n_cells + 1,)
     centres
         The index of the cells' centres, or None when there is one cell and search is exhaustive.
+    probes
+        How many cells a query visits.
     """
 
     blocks: NDArray[np.float32]
@@ -34,10 +37,7 @@ class Index:
     weights: NDArray[np.float32]
     first_block: NDArray[np.intp]
     centres: "Index | None"
-
-    @property
-    def n_cells(self) -> int:
-        return len(self.first_block) - 1
+    probes: int
 
 
 def make_index(
@@ -46,6 +46,7 @@ def make_index(
     *,
     centres: Index | None = None,
     cells: NDArray[np.integer] | None = None,
+    probes: int = 1,
 ) -> Index:
     """Index (n_points, n_bands), given the cell of each point among `centres`, or in one cell."""
     cells = np.zeros(len(points), np.intp) if cells is None else cells
@@ -56,7 +57,7 @@ def make_index(
     members.reshape(-1)[np.arange(len(points)) + np.repeat(gaps, sizes)] = np.argsort(
         cells, kind="stable"
     )
-    blocks = _aligned((len(members), points.shape[1], LANES))
+    blocks = aligned_zeros((len(members), points.shape[1], LANES))
 
     def pack(part: slice) -> None:
         rows = points[members[part]]
@@ -65,26 +66,27 @@ def make_index(
 
     in_slices(pack, len(members), 64)
     lane_weights = np.zeros(members.shape) if weights is None else weights[members]
-    return Index(blocks, members, lane_weights.astype(np.float32), first_block, centres)
+    return Index(blocks, members, lane_weights.astype(np.float32), first_block, centres, probes)
 
 
-def _aligned(shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """An empty array that starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
-    spare = np.empty(size + 16, np.float32)
-    start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + size].reshape(shape)
-
-
-def cell_centres(points: NDArray[np.float32], n_cells: int) -> Index:
+def cell_centres(points: NDArray[np.float32]) -> NDArray[np.float32]:
     """Centres of cells of about equal population: a few k-means steps on a sample."""
-    n_cells = min(n_cells, _MAX_CELLS)
+    n_cells = min(-(-len(points) // _CELL_SIZE), _MAX_CELLS)
     sample = points[np.random.default_rng(0).permutation(len(points))[: 32 * n_cells]]
     centres = sample[:n_cells]
     for _ in range(3):
-        cells = nearest(make_index(centres), sample)[:, 0]
+        cells = nearest(index_in_cells(centres), sample)[:, 0]
         centres = cluster_means(sample, np.unique(cells, return_inverse=True)[1])
-    return make_index(centres)
+    return centres
+
+
+def index_in_cells(points: NDArray[np.float32], probes: int = 3) -> Index:
+    """An index whose queries visit the `probes` nearest cells, or all points if those are few."""
+    if len(points) <= 2 * probes * _CELL_SIZE:
+        return make_index(points)
+    centres = cell_centres(points)
+    used, cells = np.unique(nearest(index_in_cells(centres), points)[:, 0], return_inverse=True)
+    return make_index(points, centres=index_in_cells(centres[used]), cells=cells, probes=probes)
 
 
 def nearest(
@@ -100,18 +102,20 @@ def nearest(
     The cost is the squared distance over the sum of the query's and the point's weight. Unweighted
     that is the squared distance, and with weights of 1 / size it is Ward's criterion.
 
-    Shapes: queries (n_queries, n_bands), cells to search (n_queries, n_probes), with the most
-    promising first -> (n_queries, count).
+    Shapes: queries (n_queries, n_bands) and, if already known, the cells to visit, nearest first,
+    (n_queries, n_probes) -> (n_queries, count).
     """
     if queries.shape[1] != index.blocks.shape[1]:
         raise CodebookError(
             f"The frames have {queries.shape[1]} bands but the codebook has "
             f"{index.blocks.shape[1]}. Use the codebook's own analysis."
         )
+    if cells is None and index.centres is not None:
+        cells = nearest(index.centres, queries, index.probes)
     probes = np.zeros((len(queries), 1), np.int32) if cells is None else cells
     own = np.ones(len(queries), np.float32) if weights is None else weights.astype(np.float32)
     # Queries from one region visit the same cells, which then stay in the cache.
-    order = np.argsort(probes[:, 0], kind="stable")
+    order = np.argsort(probes[:, 0].astype(np.uint16), kind="stable")
     found = np.empty((len(queries), count), np.int32)
 
     def search(part: slice) -> None:
@@ -120,10 +124,10 @@ def nearest(
         best = np.full((len(rows), count), -1, np.int32)
         cost = np.full(best.shape, FAR)
         for visits in (probes[chosen, :1], probes[chosen, 1:]):
-            by_cell = np.argsort(visits.astype(np.uint16), axis=None, kind="stable")
-            first_visitor = np.cumsum(
-                np.bincount(visits.ravel() + 1, minlength=len(index.first_block))
-            )
+            # A missing cell, -1, sorts first and is passed over.
+            shifted = (visits.ravel() + 1).astype(np.uint16)
+            by_cell = np.argsort(shifted, kind="stable")
+            first_visitor = np.cumsum(np.bincount(shifted, minlength=len(index.first_block)))
             scan_cells(
                 rows, own[chosen], by_cell // max(visits.shape[1], 1), first_visitor,
                 index.blocks, index.weights, index.members, index.first_block, best, cost,

@@ -3,7 +3,8 @@
 Each round merges every pair of clusters that are each other's cheapest partner. Ward's criterion is
 reducible, so with true partners this builds the same tree as merging one pair at a time. For large
 inputs a partner is sought in a graph of near neighbours, which merged clusters inherit and which is
-searched afresh whenever enough clusters have merged.
+searched afresh whenever half of them are gone. There a pair may also merge when it costs at most 5%
+more than the cheapest partner of either, which saves hundreds of rounds.
 """
 
 from collections.abc import Callable
@@ -15,15 +16,15 @@ from numpy.typing import NDArray
 from codebook.compute import in_slices, kernel
 from codebook.errors import CodebookError
 from codebook.scan import FAR
-from codebook.search import cell_centres, make_index, nearest
+from codebook.search import cell_centres, index_in_cells, make_index, nearest
 
-EXACT_BELOW = 20_000
-"""With this many clusters or fewer, every round searches exhaustively."""
+EXACT_UP_TO = 20_000
+"""By default, this many frames or fewer are clustered exactly."""
 
+_EXACT_TOP = 512  # The top of every tree is exact.
 _NEIGHBOURS = 10
-_PROBES = 8
-_CELL_SIZE = 512
-_SEARCH_AGAIN_AT = 0.5
+_PROBES = 5
+_SLACK = 1.05
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,20 +52,22 @@ class Dendrogram:
 def ward(
     frames: NDArray[np.floating],
     *,
-    exact_below: int = EXACT_BELOW,
+    exact: bool | None = None,
     progress: Callable[[int], None] = lambda merges: None,
 ) -> Dendrogram:
-    """Cluster (n_frames, n_bands). `progress` is told the number of merges so far."""
+    """Cluster (n_frames, n_bands). `progress` is told each new batch of merges."""
     if frames.ndim != 2 or frames.size == 0 or not np.isfinite(frames).all():
         raise CodebookError("Clustering needs a table of finite values, with a row for each frame.")
+    exact = len(frames) <= EXACT_UP_TO if exact is None else exact
     clusters = _Clusters(frames)
     clusters.merge_identical()
     while clusters.count > 1:
-        if clusters.count <= max(exact_below, _NEIGHBOURS):
+        before = clusters.count
+        if exact or clusters.count <= _EXACT_TOP:
             clusters.merge_exactly()
         else:
             clusters.merge_in_graph()
-        progress(len(frames) - clusters.count)
+        progress(before - clusters.count)
     return clusters.dendrogram()
 
 
@@ -99,11 +102,11 @@ class _Clusters:
     def merge_exactly(self) -> None:
         weights = 1 / self.size
         neighbours = nearest(make_index(self.mean, weights), self.mean, 2, weights=weights)
-        self._merge_rounds(neighbours, self.count - 1)
+        self._merge_rounds(neighbours, self.count - 1, slack=1.0)
 
     def merge_in_graph(self) -> None:
-        centres = cell_centres(self.mean, max(self.count // _CELL_SIZE, 4 * _PROBES))
-        cells = nearest(centres, self.mean, min(_PROBES, centres.members.max() + 1))
+        centres = index_in_cells(cell_centres(self.mean))
+        cells = nearest(centres, self.mean, _PROBES)
         # Sorting by cell puts neighbours near each other in memory.
         order = np.argsort(cells[:, 0], kind="stable")
         self._select(order)
@@ -111,10 +114,10 @@ class _Clusters:
         index = make_index(self.mean, weights, centres=centres, cells=cells[:, 0])
         neighbours = nearest(index, self.mean, _NEIGHBOURS + 1, weights=weights, cells=cells)
         del index
-        self._merge_rounds(neighbours, int(self.count * _SEARCH_AGAIN_AT))
+        self._merge_rounds(neighbours, self.count // 2, _SLACK)
 
-    def _merge_rounds(self, neighbours: NDArray[np.int32], until: int) -> None:
-        """Merge reciprocal partners in the graph until `until` clusters are left, or it thins out."""
+    def _merge_rounds(self, neighbours: NDArray[np.int32], until: int, slack: float) -> None:
+        """Merge along the graph's links until `until` clusters are left, or few links are."""
         owner = np.arange(self.count, dtype=np.int32)
         absorbed = np.full(self.count, -1, np.int32)
         changed = np.ones(self.count, np.bool_)
@@ -137,12 +140,12 @@ class _Clusters:
 
         while self.count > until:
             in_slices(relink, len(owner), 16384)
-            _choose_partners(neighbours, costs, self.size, partner, cheapest)
-            left = np.flatnonzero(partner > np.arange(len(partner)))
-            left = left[partner[partner[left]] == left]
+            alive = np.flatnonzero(self.size > 0)
+            _pair_up(alive, neighbours, costs, slack, cheapest, partner)
+            left = alive[partner[alive] >= 0]
             right = partner[left]
             self._merge(left, right, cheapest[left])
-            if len(left) <= self.count // 100:
+            if len(left) <= self.count // 500:
                 break
             changed[:] = False
             owner[right], absorbed[left], changed[left] = left, right, True
@@ -165,7 +168,7 @@ class _Clusters:
             self._select(np.flatnonzero(self.size))
 
     def _select(self, rows: NDArray[np.intp]) -> None:
-        self.mean, self.size = self.mean[rows], self.size[rows]
+        self.mean, self.size = self.mean.take(rows, 0), self.size[rows]
         self.height, self.ends = self.height[rows], self.ends[rows]
 
     def dendrogram(self) -> Dendrogram:
@@ -190,7 +193,7 @@ def _relink(
     neighbours: NDArray[np.int32],
     costs: NDArray[np.float32],
 ) -> None:
-    """After a round, keep each cluster's cheapest distinct neighbours among its own and its mate's."""
+    """After a round, keep the cheapest distinct neighbours of each cluster and of its mate."""
     width = neighbours.shape[1]
     kept, kept_cost = np.empty(width + 1, np.int32), np.empty(width + 1, np.float32)
     for cluster in range(start, stop):
@@ -224,29 +227,39 @@ def _relink(
                 n_kept += 1
         for slot in range(width):
             neighbours[cluster, slot] = kept[slot] if slot < n_kept else -1
-            costs[cluster, slot] = kept_cost[slot]
+            costs[cluster, slot] = kept_cost[slot] if slot < n_kept else FAR
 
 
 @kernel
-def _choose_partners(
+def _pair_up(
+    alive: NDArray[np.intp],
     neighbours: NDArray[np.int32],
     costs: NDArray[np.float32],
-    size: NDArray[np.float32],
-    partner: NDArray[np.int32],
+    slack: float,
     cheapest: NDArray[np.float32],
+    partner: NDArray[np.int32],
 ) -> None:
-    """The cheapest link of each cluster, whichever end lists it: so one pair is always mutual."""
-    for cluster in range(len(size)):
-        partner[cluster], cheapest[cluster] = -1, FAR
-    for cluster in range(len(size)):
-        for slot in range(neighbours.shape[1] if size[cluster] else 0):
+    """Match clusters whose link costs at most `slack` times the cheapest link of either.
+
+    The first of a pair gets its `partner` and the pair's cost in `cheapest`; all others get -1.
+    A link counts for both ends, whichever lists it, so the cheapest of all always makes a pair.
+    """
+    for cluster in alive:
+        partner[cluster], cheapest[cluster] = -1, costs[cluster, 0]
+    for cluster in alive:
+        for slot in range(neighbours.shape[1]):
+            other = neighbours[cluster, slot]
+            if other >= 0:
+                cheapest[other] = min(cheapest[other], costs[cluster, slot])
+    taken = np.zeros(len(partner), np.bool_)
+    for cluster in alive:
+        for slot in range(neighbours.shape[1]):
             other, cost = neighbours[cluster, slot], costs[cluster, slot]
-            if other < 0:
+            if other < 0 or taken[cluster] or cost > slack * cheapest[cluster]:
                 break
-            if cost < cheapest[cluster]:
+            if not taken[other] and cost <= slack * cheapest[other]:
+                taken[cluster] = taken[other] = True
                 partner[cluster], cheapest[cluster] = other, cost
-            if cost < cheapest[other]:
-                partner[other], cheapest[other] = cluster, cost
 
 
 @kernel

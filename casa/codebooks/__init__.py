@@ -1,5 +1,5 @@
 """Codebook files, and the jobs that make and use them."""
 
-from casa.codebooks.files import load, save
+from casa.codebooks.files import load_codebook as load
 
-__all__ = ["load", "save"]
+__all__ = ["load"]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -14,6 +15,9 @@ from casa.filterbanks.protocol import RATE
 from casa.storage.hdf5 import Format, create_model, open_model, put_array
 from codebook import MAX_ENTRIES, Analysis, Codebook, Counts
 
+CodebookLike = Codebook | str | PathLike[str] | None
+"""A codebook, its file, or None for the built-in one."""
+
 FORMAT = Format("codebook", version=1, max_bytes=1 << 30)
 BUILT_IN = Path(__file__).with_name("speech.h5")
 MAX_TRANSITIONS = 100_000_000
@@ -23,10 +27,9 @@ _QUICK_SIZES = (512, 2048)
 """A large codebook also stores these cuts of itself, which load in milliseconds."""
 
 
-def load(path: str | PathLike[str] | None = None, entries: int | None = None) -> Codebook:
+def load_codebook(path: str | PathLike[str] | None = None, entries: int | None = None) -> Codebook:
     """The codebook in a file, or the built-in one, cut to `entries` if it has more."""
-    if entries is not None and entries < 1:
-        raise InputError(f"A codebook needs at least one entry, not {entries}.")
+    _checked_size(entries)
     with open_model(BUILT_IN if path is None else path, FORMAT) as file:
         sizes = sorted(int(name) for name in file["cuts"])
         enough = [size for size in sizes if entries is not None and size >= entries]
@@ -34,7 +37,20 @@ def load(path: str | PathLike[str] | None = None, entries: int | None = None) ->
     return book.cut(entries or book.n_entries)
 
 
-def save(book: Codebook, path: str | PathLike[str], inputs: Iterable[object] = ()) -> None:
+def as_codebook(given: CodebookLike, entries: int | None = None) -> Codebook:
+    """Like `load_codebook`, but a codebook that is already in memory will also do."""
+    if not isinstance(given, Codebook):
+        return load_codebook(given, entries)
+    return given.cut(_checked_size(entries) or given.n_entries)
+
+
+def _checked_size(entries: int | None) -> int | None:
+    if entries is not None and entries < 1:
+        raise InputError(f"A codebook needs at least one entry, not {entries}.")
+    return entries
+
+
+def save_codebook(book: Codebook, path: str | PathLike[str], inputs: Iterable[object] = ()) -> None:
     """Write a codebook, whole or not at all, and never over one of `inputs`."""
     with create_model(path, FORMAT, inputs) as file:
         file.create_group("analysis").attrs.update(asdict(book.analysis))
@@ -43,6 +59,21 @@ def save(book: Codebook, path: str | PathLike[str], inputs: Iterable[object] = (
         for size in _QUICK_SIZES:
             if 2 * size <= book.n_entries:
                 _write(cuts.create_group(str(size)), book.cut(size), compress=False)
+
+
+def describe_codebook(codebook: CodebookLike = None) -> dict[str, Any]:
+    """The sizes, quantisation noise and analysis settings of a codebook."""
+    book = as_codebook(codebook)
+    return {
+        "entries": book.n_entries,
+        "frames": int(book.sizes.sum()),
+        "transitions": book.counts.total,
+        "distinct_transitions": len(book.counts.count),
+        "entries_without_successor": int(np.count_nonzero(book.counts.outgoing == 0)),
+        "quantisation_noise_db": round(float(np.sqrt(np.mean(book.noise_db**2))), 2),
+        "bands": book.analysis.n_bands,
+        "analysis": asdict(book.analysis),
+    }
 
 
 def _write(group: h5py.Group, book: Codebook, *, compress: bool = True) -> None:

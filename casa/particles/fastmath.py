@@ -1,4 +1,4 @@
-"""Logarithm and exponential in plain arithmetic, so that a loop that calls them still vectorises."""
+"""Logarithm and exponential in plain arithmetic, so that loops that call them vectorise."""
 
 import numpy as np
 
