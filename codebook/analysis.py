@@ -65,7 +65,7 @@ class Analysis:
         """Average in bands: (..., fft_size // 2 + 1) -> (..., n_bands)."""
         edges = self.edge_bins
         total = np.add.reduceat(bin_power[..., : edges[-1]], edges[:-1], axis=-1, dtype=np.float32)
-        return total / np.diff(edges).astype(np.float32)
+        return np.divide(total, np.diff(edges), dtype=np.float32)
 
     def band_power(self, samples: NDArray[np.floating]) -> NDArray[np.float32]:
         """(..., n_samples) -> (..., n_frames, n_bands). Frame `t` starts at sample `t * hop`."""

@@ -52,7 +52,8 @@ def make_levels(
         different = np.diff(counts.row_starts)
         total = counts.outgoing + _NOVELTY * different + 1
         backoff = (_NOVELTY * different + 1) / total
-        levels.append(Level(labels, counts, np.bincount(labels, frequency), backoff, 1 / total))
+        share = np.bincount(labels, frequency).astype(np.float64)
+        levels.append(Level(labels, counts, share, backoff, 1 / total))
         if size < 2 * _SHRINK:
             return levels
         finer, size = size, size // _SHRINK

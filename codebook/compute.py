@@ -5,14 +5,14 @@ Work is cut into pieces that do not depend on the number of threads, so neither 
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-kernel = numba.njit(
-    cache=True, nogil=True, no_cfunc_wrapper=True, fastmath=True, error_model="numpy"
-)
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
 
 
 def in_slices(work: Callable[[slice], None], length: int, step: int) -> None:

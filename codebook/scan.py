@@ -83,7 +83,7 @@ def scan_cells(
             for visit in range(first_visitor[cell], first_visitor[cell + 1]):
                 query = visitors[visit]
                 worst = best_cost[query, last]
-                better = _compare(
+                better: tuple[int, int] = _compare(  # type: ignore[call-arg]
                     queries[query], blocks[block], query_weights[query], weights[block], worst, cost
                 )
                 for word in range(2):

@@ -11,7 +11,7 @@ from codebook.errors import CodebookError
 from codebook.model import Codebook, cluster_means
 from codebook.ward import ward
 
-_STEP_DB = 0.5
+_STEP_DB = np.float32(0.5)
 """Entries are rounded to this, which halves their size on disk and adds 0.02 dB² of noise."""
 
 

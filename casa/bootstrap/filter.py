@@ -1,5 +1,6 @@
 """The bootstrap filter, one frame at a time: predict, weight, resample, report."""
 
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ class BootstrapFilter:
             (2 * self._random.random(shape, np.float32) - 1) * START_ELEVATION_DEG,
             np.zeros(shape, np.int32),
         )
-        self._spare = Particles(*map(np.empty_like, self._particles))
+        self._spare = deepcopy(self._particles)
         self._ancestors = np.arange(n_particles, dtype=np.int32)
         self._weights = np.empty(n_particles, np.float32)
 
@@ -116,7 +117,9 @@ class BootstrapFilter:
         spacing = -(-len(self._ancestors) // _REPORTED)
         survivors, copies = np.unique(self._ancestors[spacing // 2 :: spacing], return_counts=True)
         weights = (copies / copies.sum()).astype(np.float32)
-        entries, azimuth, elevation, directions = (a[:, survivors] for a in self._particles)
+        entries, azimuth, elevation, directions = Particles._make(
+            values[:, survivors] for values in self._particles
+        )
         bands = slice(model.book.spectra_db.shape[1])
         spectra_db, entry_power = model.book.spectra_db[entries], model.entry_power[entries, bands]
         mean_db = np.einsum("p,vpb->vb", weights, spectra_db)

@@ -9,6 +9,7 @@ from casa.compute import inlined, kernel
 from casa.errors import InputError
 from casa.filterbanks.protocol import RATE
 from casa.particles.fastmath import fast_log
+from casa.particles.prefetch import LINE, prefetch
 from codebook import Codebook
 from codebook.compute import aligned_zeros
 from codebook.sampler import Sampler
@@ -27,6 +28,7 @@ FLOOR = np.float32(1e-4)
 """Power added to both sides of the comparison, so that the noise in pauses points nowhere."""
 
 _LANES = 64
+_LOOK_AHEAD = 12
 _GRID_DEG = 2
 _N_AZIMUTHS, _N_ELEVATIONS = 360 // _GRID_DEG + 1, 180 // _GRID_DEG + 1
 _LEAST_NOISE_DB = 1.0
@@ -106,8 +108,8 @@ class Model:
         # The length of a tuple is known when compiling, so the sum over voices unrolls.
         voices = tuple(range(len(entries)))
         _weigh(
-            voices, self.entry_power, self.head_power, self.precision, FLOOR, np.float32(2 * self.ear_correlation),
-            observation, entries, directions, result,
+            voices, self.entry_power, self.head_power, self.precision,
+            np.float32(2 * self.ear_correlation), observation, entries, directions, result,
         )  # fmt: skip
         return result
 
@@ -132,7 +134,6 @@ def _weigh(
     entry_power: NDArray[np.float32],
     head_power: NDArray[np.float32],
     precision: NDArray[np.float32],
-    floor: np.float32,
     coupling: np.float32,
     observation: NDArray[np.float32],
     entries: NDArray[np.int32],
@@ -140,9 +141,14 @@ def _weigh(
     result: NDArray[np.float32],
 ) -> None:
     for particle in range(len(result)):
+        # Waiting for entries at random addresses would take longer than the arithmetic.
+        ahead = min(particle + _LOOK_AHEAD, len(result) - 1)
+        for voice in range(len(voices)):
+            for band in range(0, _LANES, LINE):
+                prefetch(entry_power, entries[voice, ahead] * _LANES + band)  # type: ignore[call-arg]
         misfit = np.float32(0)
         for band in range(_LANES):
-            left = right = floor
+            left = right = FLOOR
             for voice in range(len(voices)):
                 power = entry_power[np.uint32(entries[voice, particle]), band]
                 left += power * head_power[np.uint32(directions[voice, particle]), 0, band]

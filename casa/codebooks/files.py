@@ -1,7 +1,7 @@
 """The codebook file, whose format docs/codebooks.md describes."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -100,7 +100,8 @@ def _write(group: h5py.Group, book: Codebook, *, compress: bool = True) -> None:
 
 def _read_analysis(file: h5py.File) -> Analysis:
     stored = file["analysis"].attrs
-    analysis = Analysis(**{f.name: type(f.default)(stored[f.name]) for f in fields(Analysis)})  # type: ignore[arg-type]
+    defaults = asdict(Analysis())
+    analysis = Analysis(**{name: type(value)(stored[name]) for name, value in defaults.items()})
     if not (
         analysis.rate == RATE
         and 32 <= 2 * analysis.hop <= analysis.window <= analysis.fft_size <= 4096
@@ -127,7 +128,7 @@ def _read(group: h5py.Group, analysis: Analysis) -> Codebook:
         raise ValueError("its quantisation noise is out of range")
     return Codebook(
         analysis,
-        spectra.astype(np.float32) / _STEPS_PER_DB,
+        np.divide(spectra, _STEPS_PER_DB, dtype=np.float32),
         split_rank.astype(np.intp),
         _integers(group, "sizes", (n_entries,), 1, MAX_TRANSITIONS).astype(np.int64),
         noise_db,
