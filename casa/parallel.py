@@ -1,10 +1,13 @@
 """Spreading independent pieces of work over processes, on this machine or on a Dask cluster."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from itertools import islice
+from queue import Empty, SimpleQueue
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -19,6 +22,8 @@ WORKER_TIMEOUT_S = 120
 """How long to wait on a cluster that has no worker."""
 
 _ATTEMPTS_ALONE = 2
+_POLL_S = 5
+_LOST = "The scheduler was lost, or it cancelled the work."
 _one_item_at_a_time = Lock()
 
 
@@ -132,15 +137,24 @@ def _run_on_worker(pickled_work: bytes, pickled_item: bytes) -> Any:
         return cloudpickle.loads(pickled_work)(cloudpickle.loads(pickled_item))
 
 
-def _connect(address: str) -> Any:
+@contextmanager
+def _connect(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
         raise InputError("A scheduler needs Dask: install casa with its `cluster` extra.") from None
     try:
-        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)  # It logs tracebacks for what is reported here in one line.
+    try:
+        with client:
+            yield client
+    finally:
+        log.setLevel(level)
 
 
 def _on_cluster(
@@ -151,32 +165,55 @@ def _on_cluster(
 ) -> Iterator[tuple[int, Result]]:
     with _connect(address) as client:
         from cloudpickle import dumps
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
         # The work is sent once, as a task, which the scheduler can redo when its holder dies.
         shared = client.submit(bytes, dumps(work), pure=False)
-        waiting = enumerate(items)
-        running: dict[Any, int] = {}
+
+        def submit(index: int) -> Any:
+            return client.submit(_run_on_worker, shared, dumps(items[index]), pure=False)
+
+        # The scheduler blames all that a dying worker held. Those go alone, to find the cause.
+        suspects = []
+        for index, future in _as_finished(client, submit, range(len(items))):
+            if isinstance(future.exception(), KilledWorker):
+                suspects.append(index)
+            else:
+                yield index, future.result()
+        for suspect in suspects:
+            for index, future in _as_finished(client, submit, [suspect]):
+                killed = isinstance(future.exception(), KilledWorker)
+                yield index, on_crash(items[index]) if killed else future.result()
+
+
+def _as_finished(
+    client: Any, submit: Callable[[int], Any], indices: Iterable[int]
+) -> Iterator[tuple[int, Any]]:
+    """Each index with its finished future. Few are submitted ahead, so memory stays bounded."""
+    waiting = iter(indices)
+    running: dict[Any, int] = {}
+    finished: SimpleQueue[Any] = SimpleQueue()
+    while True:
+        room = 2 * _count_threads(client) + 1 - len(running)
+        for index in islice(waiting, max(room, 0)):
+            running[future := submit(index)] = index
+            future.add_done_callback(finished.put)
+        if not running:
+            return
         try:
-            while True:
-                client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
-                room = 2 * sum(client.nthreads().values()) + 1 - len(running)
-                for index, item in islice(waiting, max(room, 0)):
-                    running[client.submit(_run_on_worker, shared, dumps(item), pure=False)] = index
-                if not running:
-                    return
-                try:
-                    done = wait(list(running), timeout=5, return_when="FIRST_COMPLETED").done
-                except TimeoutError:
-                    continue
-                for future in done:
-                    index = running.pop(future)
-                    try:
-                        result = future.result()
-                    except KilledWorker:
-                        result = on_crash(items[index])
-                    yield index, result
-        except TimeoutError:
-            raise CasaError(
-                f"The cluster at {address} had no worker for {WORKER_TIMEOUT_S} s."
-            ) from None
+            future = finished.get(timeout=_POLL_S)
+        except Empty:
+            continue
+        if future.cancelled():
+            raise CasaError(_LOST)
+        yield running.pop(future), future
+
+
+def _count_threads(client: Any) -> int:
+    try:
+        client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
+        return int(sum(client.nthreads().values()))
+    except TimeoutError:
+        raise CasaError(f"The cluster had no worker for {WORKER_TIMEOUT_S} s.") from None
+    except Exception as error:  # Dask raises errors of many kinds once its connection is gone.
+        raise CasaError(_LOST) from error

@@ -107,6 +107,8 @@ class Separator(Runnable):
         if len(scene.images) > MAX_VOICES:
             raise NotApplicable(f"It takes at most {MAX_VOICES} talkers.")
         head = ["head"] if self.with_head else []
+        if self.entry.name == "bootstrap":  # The 2003 filter has no model of a background.
+            return _on_offer(scene, "voices", *head)
         if self.entry.binaural:
             return _on_offer(scene, "voices", "noise_clip", *head)
         return _on_offer(scene, "voices", "noise_clip", "clips", *([] if self.trusted else head))

@@ -8,6 +8,7 @@ from casa.metrics.seeding import global_seed
 from casa.metrics.separation import Audio
 
 SPEECH_LEVEL_DB_SPL = 65.0
+_HASPI_HZ = np.array([250, 500, 1000, 2000, 4000, 6000])
 
 
 def mbstoi(stem: Audio, image: Audio) -> float:
@@ -29,7 +30,8 @@ def haspi(stem: Audio, image: Audio, audiogram: Audiogram, seed: int) -> float:
     stem, image = _calibrated(stem, image)
     scores = []
     for channel, levels in {(0, audiogram.left_db_hl), (len(image) - 1, audiogram.right_db_hl)}:
-        ear = ClarityAudiogram(np.array(levels), np.array(audiogram.frequency_hz))
+        thresholds = np.interp(np.log(_HASPI_HZ), np.log(audiogram.frequency_hz), levels)
+        ear = ClarityAudiogram(thresholds, _HASPI_HZ)
         with global_seed(seed):
             score, _ = haspi_v2(image[channel], RATE, stem[channel], RATE, ear, SPEECH_LEVEL_DB_SPL)
         scores.append(score)
