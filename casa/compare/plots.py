@@ -37,7 +37,8 @@ def draw_differences(comparison: Comparison) -> bytes:
         if gap.value is not None:
             low, high = gap.interval or (-np.inf, np.inf)
             colour = _BLUE if low > 0 else _ORANGE if high < 0 else _GREY
-            axes.plot(gap.interval or [], [row] * len(gap.interval or []), color=colour, lw=2.5)
+            if gap.interval:
+                axes.hlines(row, low, high, color=colour, linewidth=2.5)
             axes.plot(gap.value, row, "o", color=colour)
     return _png(axes)
 

@@ -1,7 +1,9 @@
 """The tables in a terminal and as Markdown."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from casa.compare import tables
 from casa.compare.columns import HEADLINE
@@ -24,7 +26,8 @@ def print_tables(comparison: Comparison) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 200
-    for table in (table for table in (*_main_tables(comparison), failures) if table.rows):
+    shown = (table for table in (*_main_tables(comparison), failures) if table.rows)
+    for table in (part for whole in shown for part in _fitted(whole, console.width)):
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for index, label in enumerate(table.header):
             words = index < table.n_labels
@@ -54,6 +57,20 @@ def _main_tables(comparison: Comparison) -> list[Table]:
     by_kind = [tables.kind_table(comparison)] if len(comparison.kinds) > 1 else []
     means = tables.mean_tables(comparison)
     return [tables.told_table(comparison), *means, *by_kind, tables.difference_table(comparison)]
+
+
+def _fitted(table: Table, width: int) -> Iterator[Table]:
+    """A table of numbers in parts, each with the first column and as many others as fit."""
+    if table.n_labels > 1:  # Words can wrap.
+        yield table
+        return
+    labels, *columns = zip(table.header, *table.rows, strict=True)
+    while columns:
+        ends = accumulate(2 + max(map(len, column)) for column in (labels, *columns))
+        count = max(1, sum(end <= width + 2 for end in ends) - 1)
+        header, *rows = map(list, zip(labels, *columns[:count], strict=True))
+        yield replace(table, header=header, rows=rows)
+        columns = columns[count:]
 
 
 def _escaped(text: str) -> str:
