@@ -37,7 +37,8 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[work(item) for item in items]` on all threads. A nested call stays on its own thread."""
-    if thread_count() == 1 or current_thread().name.startswith(_WORKER):
+    """`[work(item) for item in items]` on all threads. Calls made from those threads stay there."""
+    items = list(items)
+    if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(_WORKER):
         return [work(item) for item in items]
     return list(_pool().map(work, items))

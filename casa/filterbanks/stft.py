@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft
 
 from casa.filterbanks.protocol import RATE
 
@@ -40,12 +39,13 @@ class Stft:
         padded = np.zeros((*samples.shape[:-1], length), np.float32)
         padded[..., lead : lead + n_samples] = samples
         frames = sliding_window_view(padded, self.size, axis=-1)[..., :: self.hop, :]
-        return fft.rfft(frames * self.window, overwrite_x=True)
+        # With a norm, NumPy stays in single precision.
+        return np.fft.rfft(frames * (self.window * self.size), norm="forward")
 
     def synthesise(self, spectra: NDArray[np.complex64], n_samples: int) -> NDArray[np.float32]:
         """The least-squares inverse of `analyse`."""
         window = self.window
-        frames = fft.irfft(spectra, self.size)
+        frames = np.fft.irfft(spectra, self.size)
         frames *= window
         weight = self._overlap_add(np.broadcast_to(window**2, frames.shape[-2:]), n_samples)
         return self._overlap_add(frames, n_samples) / weight

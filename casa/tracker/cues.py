@@ -1,0 +1,183 @@
+"""The bins that say most about direction, and how likely each is under a direction.
+
+A bin's two values, scaled to unit length, are a point s on a sphere (their Stokes vector). A
+spatial covariance with a trace of 2 is a point m inside it. The complex angular Gaussian density
+1 / (det R (z^H R^-1 z)^2) is then (1 - |m|^2) / (1 - m.s)^2.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.compute import kernel
+from casa.filterbanks.stft import Stft
+from casa.particles.fastmath import fast_log
+from casa.tracker.floor import noise_floor
+from casa.tracker.hermitian import Floats, diffuse_field, outer_products
+from casa.tracker.voiceprint import timbre
+
+FRAMES = Stft(512, 256, taper=1)
+FRAMES_A_STEP = 6
+STEP_S = FRAMES_A_STEP * FRAMES.hop / 16000
+"""Evidence is pooled over steps of this length."""
+
+_CUES_A_STEP = 384
+_OVER_NOISE = 8.0  # a bin this far over the noise floor has half the full weight
+_OVER_PAST = 1.5  # likewise over the fading mean of earlier frames, which reverberation follows
+_DECAY = 0.7
+_DIFFUSE_SHARE = 0.1
+_SHARE = 0.25  # of a step's cues, that a new talker is expected to take
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Cues:
+    """The same number of bins from each step of time.
+
+    Attributes
+    ----------
+    bin : (n_steps, n_cues)
+    stokes : (n_steps, 3, n_cues)
+    weight : (n_steps, n_cues)
+        From 0 for noise or reverberation to 1 for a clear onset.
+    timbre : (n_steps, n_features)
+        What a voice print is made of.
+    """
+
+    bin: NDArray[np.int32]
+    stokes: Floats
+    weight: Floats
+    timbre: Floats
+
+    @property
+    def time_s(self) -> NDArray[np.float64]:
+        """The middle of each step."""
+        return (np.arange(len(self.bin)) + 0.5 - 0.5 / FRAMES_A_STEP) * STEP_S
+
+
+def find_cues(samples: Floats, bandwidth_hz: float) -> Cues:
+    """Pick the bins of (2, n_samples) that stand highest over the noise and the recent past."""
+    products = outer_products(FRAMES.analyse(samples))
+    power = products[:, 0] + products[:, 1] + np.float32(1e-12)
+    n_frames, n_bins = power.shape
+    weight = np.zeros((-(-n_frames // FRAMES_A_STEP) * FRAMES_A_STEP, n_bins), np.float32)
+    floor = noise_floor(power) * np.float32(_OVER_NOISE) + np.float32(1e-5)
+    _weigh(power, floor, _DECAY, _OVER_PAST, weight)
+    hz = FRAMES.frequencies_hz
+    weight *= (hz > 100) & (hz < 0.92 * bandwidth_hz)
+    weight = weight.reshape(-1, FRAMES_A_STEP * n_bins)
+    chosen = np.argpartition(weight, -_CUES_A_STEP, axis=1)[:, -_CUES_A_STEP:]
+    frame, bins = np.divmod(chosen.astype(np.int32), np.int32(n_bins))
+    frame += FRAMES_A_STEP * np.arange(len(frame), dtype=np.int32)[:, None]
+    frame = np.minimum(frame, n_frames - 1)
+    left, right, real, imag = products[frame, :, bins].transpose(2, 0, 1)
+    stokes = np.stack([left - right, 2 * real, 2 * imag], axis=1) / power[frame, bins][:, None]
+    weight = np.take_along_axis(weight, chosen, axis=1)
+    return Cues(bins, stokes, weight, timbre(samples, FRAMES_A_STEP * FRAMES.hop, len(bins)))
+
+
+def direction_models(steering: Floats, blur: NDArray[np.floating], diffuse: float) -> Floats:
+    """Densities for (n_directions, 4, n_bins) steering, as (n_bins, 4, n_directions).
+
+    `blur` is the expected error of the interaural phase, in radians, and `diffuse` the share of
+    sound from all round. The four rows are m and 1 - |m|^2.
+    """
+    coherence = ((1 - diffuse) * np.exp(-0.5 * blur**2)).astype(np.float32)
+    field = diffuse * diffuse_field(FRAMES.frequencies_hz)[2]
+    level = np.float32((1 - diffuse) / 2) * (steering[:, 0] - steering[:, 1])
+    real, imag = coherence * steering[:, 2] + field, coherence * steering[:, 3]
+    rest = np.maximum(1 - level**2 - real**2 - imag**2, 1e-5)
+    return np.ascontiguousarray(np.stack([level, real, imag, rest]).transpose(2, 0, 1))
+
+
+def diffuse_density(cues: Cues) -> Floats:
+    """The density of each cue in sound from all round, (n_steps, n_cues)."""
+    coherence = diffuse_field(FRAMES.frequencies_hz)[2][cues.bin]
+    return (1 - coherence**2) / (1 - coherence * cues.stokes[:, 1]) ** 2
+
+
+def density(cues: Cues, models: Floats, chosen: NDArray[np.intp]) -> Floats:
+    """The density of each cue under its step's direction, `chosen` (n_steps,)."""
+    result = np.empty_like(cues.weight)
+    _fill_density(cues.bin, cues.stokes, models, chosen, result)
+    return result
+
+
+def mixture(cues: Cues, densities: list[Floats]) -> Floats:
+    """The cues' density under several sources, the diffuse one first, with each step's shares fitted."""
+    stack = np.stack(densities, axis=1)
+    shares = np.full(stack.shape[:2], 1 / len(densities), np.float32)
+    for _ in range(3 if len(densities) > 1 else 0):
+        total = shares[:, None] @ stack
+        shares = shares * (stack @ (cues.weight[:, None] / total).mT)[..., 0] + 1
+        shares[:, 0] += _DIFFUSE_SHARE * shares.sum(1)
+        shares /= shares.sum(1, keepdims=True)
+    return (shares[:, None] @ stack)[:, 0]
+
+
+def evidence(
+    cues: Cues,
+    models: Floats,
+    others: Floats,
+    first: NDArray[np.intp] | None = None,
+    count: int = 0,
+) -> Floats:
+    """How much a talker in each direction adds to the log likelihood, (n_steps, n_directions).
+
+    `others` is the density of each cue without that talker. With `first`, step `t` tries only the
+    directions `first[t]:first[t] + count`.
+    """
+    if first is None:
+        first, count = np.zeros(len(others), np.intp), models.shape[2]
+    scores = np.zeros((len(others), count), np.float32)
+    _add_evidence(cues.bin, cues.stokes, cues.weight, others, models, first, _SHARE, scores)
+    return scores
+
+
+@kernel
+def _weigh(power: Floats, floor: Floats, decay: float, onset: float, weight: Floats) -> None:
+    past = np.zeros(power.shape[1], np.float32)
+    for t in range(len(power)):
+        for f in range(power.shape[1]):
+            now = power[t, f]
+            weight[t, f] = now / (now + floor[f] + np.float32(onset) * past[f])
+            past[f] = now + np.float32(decay) * (past[f] - now)
+
+
+@kernel
+def _fill_density(
+    bins: NDArray[np.int32], stokes: Floats, models: Floats, chosen: NDArray[np.intp], out: Floats
+) -> None:
+    for t in range(len(bins)):
+        d = chosen[t]
+        for cue in range(bins.shape[1]):
+            f, miss = bins[t, cue], np.float32(1)
+            for axis in range(3):
+                miss -= models[f, axis, d] * stokes[t, axis, cue]
+            out[t, cue] = models[f, 3, d] / (miss * miss)
+
+
+@kernel
+def _add_evidence(
+    bins: NDArray[np.int32],
+    stokes: Floats,
+    weight: Floats,
+    others: Floats,
+    models: Floats,
+    first: NDArray[np.intp],
+    share: float,
+    scores: Floats,
+) -> None:
+    rest = np.float32(1 - share)
+    for t in range(len(bins)):
+        row, start = scores[t], np.uint64(first[t])
+        for cue in range(bins.shape[1]):
+            strength, model = weight[t, cue], models[bins[t, cue]]
+            if strength < 0.05:
+                continue
+            x, y, z = stokes[t, 0, cue], stokes[t, 1, cue], stokes[t, 2, cue]
+            gain = np.float32(share) / others[t, cue]
+            for index in range(np.uint64(len(row))):
+                d = start + index
+                miss = np.float32(1) - model[0, d] * x - model[1, d] * y - model[2, d] * z
+                row[index] += strength * fast_log(rest + gain * model[3, d] / (miss * miss))

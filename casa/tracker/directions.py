@@ -1,0 +1,107 @@
+"""The directional part of each voice's state, filtered around the look-ahead's path."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import hrtf
+from casa.tracker.cues import FRAMES, Cues, direction_models, evidence
+from casa.tracker.filter import Chain, smooth
+from casa.tracker.hermitian import Floats
+from casa.tracker.steering import Angles, exact_steering
+
+_REACH = 5  # lateral cells on each side of the path
+ALL_POLAR_DEG = np.arange(-180, 180, 7.5)
+_BLUR = 0.12  # radians at 4 kHz: what the size of a cell does to the phase
+_DIFFUSE = 0.004
+_TEMPER = 0.15  # cues overlap in time and frequency, so each counts for less than one
+_MOST_EVIDENCE = 8.0  # a step, or loud passages would decide everything
+_POLAR_STEP = 0.01
+_POLAR_JUMP = 1e-7
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class DirectionGrid:
+    """Directions with their densities (see `direction_models`); the polar angle runs fastest."""
+
+    lateral_deg: Angles
+    polar_deg: Angles
+    models: Floats
+
+    @classmethod
+    def of(cls, head: hrtf.Head) -> "DirectionGrid":
+        """The whole sphere, in cells of about equal interaural delay."""
+        even = np.linspace(-1, 1, 97)
+        lateral = 89 * (0.62 * even + 0.38 * even**3)
+        steering = exact_steering(
+            head,
+            lateral.repeat(len(ALL_POLAR_DEG)),
+            np.tile(ALL_POLAR_DEG, len(lateral)),
+            FRAMES.size,
+        )
+        blur = 0.01 + _BLUR * FRAMES.frequencies_hz / 4000
+        return cls(lateral, ALL_POLAR_DEG, direction_models(steering, blur, _DIFFUSE))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Course:
+    """One voice's direction at each step of the cues.
+
+    Attributes
+    ----------
+    lateral_deg, polar_deg : (n_steps,)
+        The polar angle is unwrapped.
+    polar_belief : (n_steps, n_polar)
+        Over the grid's polar angles.
+    """
+
+    lateral_deg: Angles
+    polar_deg: Angles
+    polar_belief: Floats
+
+
+def polar_prior(polar_deg: Angles) -> Angles:
+    """Talkers are mostly near ear height, and more often ahead than behind."""
+    ahead, behind = hrtf.wrap_deg(polar_deg), hrtf.wrap_deg(polar_deg - 180)
+    prior = np.exp(-0.5 * (ahead / 18) ** 2) + 0.25 * np.exp(-0.5 * (behind / 18) ** 2) + 0.005
+    return prior / prior.sum()
+
+
+def follow_direction(
+    cues: Cues,
+    grid: DirectionGrid,
+    path_deg: Angles,
+    others: Floats,
+    particles: int,
+    key: np.uint64,
+) -> Course:
+    """Filter and smooth one voice's direction. `others` is the cues' density without that voice."""
+    width, n_polar = 2 * _REACH + 1, len(grid.polar_deg)
+    cells = np.arange(len(grid.lateral_deg))
+    guide = np.interp(path_deg, grid.lateral_deg, cells).round().astype(np.intp)
+    first = np.clip(guide - _REACH, 0, len(cells) - width)
+    scores = np.maximum(evidence(cues, grid.models, others, first * n_polar, width * n_polar), 0)
+    scores *= _TEMPER / (1 + _TEMPER * scores.max(1, keepdims=True) / _MOST_EVIDENCE)
+    scores = scores.reshape(-1, width, n_polar)
+    belief = smooth(scores, _offset_chain(width), _polar_chain(grid.polar_deg), particles, key)
+
+    polar_belief = belief.sum(1)
+    # A mean over front and back would point at neither: average only around the likeliest angle.
+    peak = grid.polar_deg[polar_belief.argmax(1)]
+    away = hrtf.wrap_deg(grid.polar_deg - peak[:, None])
+    near = belief * (np.abs(away) < 35)[:, None]
+    near /= near.sum((1, 2), keepdims=True)
+    lateral = np.interp(first + near.sum(2) @ np.arange(width), cells, grid.lateral_deg)
+    return Course(lateral, np.unwrap(peak + (near.sum(1) * away).sum(1), period=360), polar_belief)
+
+
+def _offset_chain(width: int) -> Chain:
+    offsets = np.arange(width) - width // 2
+    start = np.exp(-0.5 * (offsets / 4) ** 2)
+    return Chain.of(start, np.exp(-2.5 * np.abs(offsets[:, None] - offsets)) * start**0.1)
+
+
+def _polar_chain(polar_deg: Angles) -> Chain:
+    prior, stay = polar_prior(polar_deg), np.eye(len(polar_deg))
+    step = (np.roll(stay, 1, 1) + np.roll(stay, -1, 1)) * np.minimum(prior / prior[:, None], 1)
+    return Chain.of(prior, stay + _POLAR_STEP * step + _POLAR_JUMP * prior)

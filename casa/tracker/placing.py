@@ -1,0 +1,128 @@
+"""Fit the spatial field to a block, from the filtered directions, while masks share out its bins."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import hrtf
+from casa.filterbanks.stft import Stft
+from casa.tracker.field import Field
+from casa.tracker.hermitian import Floats, diffuse_field, smooth_over_frequency, with_coherence
+from casa.tracker.masks import Masks
+from casa.tracker.polish import polish, steer_with_probes
+from casa.tracker.steering import Angles, RoughHead, exact_steering
+
+_EXACT_BLURS = (0.15, 0.08, 0.04, 0.03, 0.02)  # radians at 4 kHz, for each Gauss-Newton step
+_EXACT_FINAL = 0.01
+_NODE_SPACING_DEG = 20.0
+_ROOM_SPACING_DEG = 20.0
+_ROUGH_BLUR = 1.0
+_ROUGH_BLUR0 = 0.2
+_DRY_WIDTHS_HZ = (400, 300, 200, 200, 200, 150, 150, 100, 80, 80, 60, 60)
+_POLISH_AT = (1, 3, 6, 9)
+_ROOM_PASSES = 14
+_STILL_DEG = 3.0
+_ROOM_STILL_DEG = 8.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Placing:
+    """
+    Attributes
+    ----------
+    angles
+        For each voice, lateral and polar angles, (2, n_frames), or (2, 1) if it stands still.
+    exact
+        Whether the field is the listener's own head as measured, with nothing learned.
+    """
+
+    field: Field
+    angles: list[Angles]
+    exact: bool
+
+
+def place_exactly(
+    masks: Masks, frames: Stft, head: hrtf.Head, angles: Sequence[Angles]
+) -> tuple[Placing, float]:
+    """Move the directions until the measured head fits, and say how far off it remains."""
+    hz, angles = frames.frequencies_hz, [_held_if_still(a, _STILL_DEG) for a in angles]
+
+    def steer(at: Angles) -> Floats:
+        return exact_steering(head, *at, frames.size)
+
+    def field_of(steerings: list[Floats], blur: float) -> Field:
+        nowhere = [np.zeros(len(masks.power))] * len(steerings)
+        return _with_background(
+            masks, hz, steerings, nowhere, [1] * len(steerings), _blurred(blur * (0.1 + hz / 4000))
+        )
+
+    for blur in _EXACT_BLURS:
+        probed = [steer_with_probes(steer, at, 2) for at in angles]
+        field = field_of([steering[0] for steering in probed], blur)
+        masks.update(field)
+        angles = [polish(masks, field, k, at, probed[k]) for k, at in enumerate(angles)]
+    steerings = [steer(at) for at in angles]
+    scatter = masks.update(field_of(steerings, _EXACT_BLURS[0]), learn=True)[:-1]
+    scatter = smooth_over_frequency(scatter, 6)[..., (hz > 200) & (hz < 5000)]
+    off = np.hypot(scatter[:, 0] - scatter[:, 1], 2 * scatter[:, 3])
+    misfit = off.sum() / (scatter[:, :2].sum() + 1e-20)
+    return Placing(field_of(steerings, _EXACT_FINAL), angles, exact=True), float(misfit)
+
+
+def place_by_learning(
+    masks: Masks, frames: Stft, head: RoughHead, angles: Sequence[Angles], in_room: bool
+) -> Placing:
+    """Start from a rough head, and learn the real one and the room along each voice's path."""
+    hz = frames.frequencies_hz
+    angles = [_held_if_still(at, _ROOM_STILL_DEG if in_room else _STILL_DEG) for at in angles]
+    spans = [np.percentile(at[0], [2, 98]) for at in angles]
+    spacing = _ROOM_SPACING_DEG if in_room else _NODE_SPACING_DEG
+    nodes = [round(np.ptp(span) / spacing) + 1 for span in spans]
+
+    def steer(at: Angles) -> Floats:
+        return head.steering(at[0], frames.size)
+
+    def field_of(angles: list[Angles]) -> Field:
+        places = [
+            np.interp(np.resize(at[0], len(masks.power)), span, [0, count - 1])
+            for at, span, count in zip(angles, spans, nodes, strict=True)
+        ]
+        start = _blurred(np.hypot(_ROUGH_BLUR0, _ROUGH_BLUR * hz / 4000))
+        return _with_background(masks, hz, [steer(at) for at in angles], places, nodes, start)
+
+    field = field_of(angles)
+    masks.update(field)
+    for index, width_hz in enumerate((0,) * _ROOM_PASSES if in_room else _DRY_WIDTHS_HZ):
+        masks.learn(field, max(1, round(width_hz / hz[1])))
+        if not in_room and index in _POLISH_AT:
+            angles = [
+                polish(masks, field, k, at, steer_with_probes(steer, at, 1))
+                for k, at in enumerate(angles)
+            ]
+            field = field_of(angles)._replace(correction=field.correction)
+    return Placing(field, angles, exact=False)
+
+
+def _held_if_still(angles: Angles, reach_deg: float) -> Angles:
+    low, middle, high = np.percentile(angles, [3, 50, 97], axis=1)
+    return middle[:, None] if (high - low < [reach_deg, 4 * reach_deg]).all() else angles
+
+
+def _blurred(radians: Angles) -> Floats:
+    return with_coherence(np.exp(-0.5 * radians**2) - 2e-6)
+
+
+def _with_background(
+    masks: Masks,
+    hz: Angles,
+    steerings: list[Floats],
+    places: list[Angles],
+    nodes: list[int],
+    start: Floats,
+) -> Field:
+    return Field.of(
+        [*steerings, with_coherence(np.ones((1, len(hz))))],
+        [*places, np.zeros(len(masks.power))],
+        [*(np.stack([start] * count) for count in nodes), diffuse_field(hz)[None]],
+    )

@@ -1,0 +1,135 @@
+"""Directions off the grid: Gauss-Newton steps on the masks' likelihood, smoothed over time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from casa.compute import kernel
+from casa.tracker.field import Field, compose
+from casa.tracker.hermitian import Floats
+from casa.tracker.masks import Masks
+from casa.tracker.steering import Angles
+
+Steer = Callable[[Angles], Floats]
+"""From (2, n) lateral and polar angles to (n, 4, n_bins) steering."""
+
+_PROBE_DEG = np.array([0.2, 1.0])
+_OVERSHOOT = 1.5  # reweighted least squares takes steps that are too short
+_TEMPER = 0.1
+_STIFF_SPEED = np.array([0.3, 10.0])
+_STIFF_TURN = np.array([20.0, 300.0])
+_TYPICAL_TURN = 0.05
+_STILL_DEG = np.array([0.5, 2.5])
+
+
+def steer_with_probes(steer: Steer, angles: Angles, n_angles: int) -> Floats:
+    """Steering at (2, n) angles, then with each of the first `n_angles` moved a little."""
+    probes = np.vstack([np.zeros(2), np.diag(_PROBE_DEG)[:n_angles]])
+    steering = steer((angles[:, None] + probes.T[:, :, None]).reshape(2, -1))
+    return steering.reshape(n_angles + 1, -1, *steering.shape[1:])
+
+
+def polish(masks: Masks, field: Field, voice: int, angles: Angles, probed: Floats) -> Angles:
+    """Better (2, n_frames) angles for a voice, or (2, 1) if it stands still."""
+    n_angles, n_frames = len(probed) - 1, len(masks.power)
+    sums = np.zeros((n_frames, 2, 3), np.float32)
+    _sum_slopes(field, voice, masks.products, masks.posterior[voice], masks.weight, probed, sums)
+    probe = _PROBE_DEG[:n_angles]
+    gradient = _TEMPER * _OVERSHOOT * sums[:, :n_angles, 2] / probe
+    curvature = _TEMPER * sums[:, :n_angles, :n_angles] / probe / probe[:, None]
+    curvature += 1e-3 * np.eye(n_angles)
+    result = np.broadcast_to(angles, (2, n_frames)).copy()
+    target = (curvature @ result[:n_angles].T[..., None])[..., 0] - gradient
+    moving = _smoothest(curvature, target, result[:n_angles].T)
+    still = np.linalg.solve(curvature.sum(0), target.sum(0))
+    heard = curvature[:, 0, 0] / curvature[:, 0, 0].sum()
+    if (np.sqrt(heard @ (moving - still) ** 2) < _STILL_DEG[:n_angles]).all():
+        result, moving = result[:, :1], still[None]
+    result[:n_angles] = moving.T
+    return result
+
+
+def _smoothest(curvature: Angles, target: Angles, angles: Angles) -> Angles:
+    """Minimise a quadratic in each frame plus penalties on speed and its changes.
+
+    The penalty on changes is reweighted towards a heavy tail, so that a sudden turn stays sharp.
+    """
+    n_frames, n = target.shape
+    for _ in range(3):
+        bands = np.zeros((2 * n + 1, n_frames, n))
+        bands[0] = curvature.diagonal(axis1=1, axis2=2)
+        bands[1, :, 0] = curvature[:, 0, -1] * (n - 1)
+        change = np.abs(np.diff(angles, 2, axis=0))
+        turn = _STIFF_TURN[:n] / (1 + change / _TYPICAL_TURN)
+        speed = _STIFF_SPEED[:n] / (1 + np.abs(np.diff(angles, axis=0)) / _TYPICAL_TURN)
+        for weight, taps in ((speed, (1, -1)), (turn, (1, -2, 1))):
+            for first, tap in enumerate(taps):
+                for lag, other in enumerate(taps[first:]):
+                    bands[lag * n, first : first + len(weight)] += weight * tap * other
+        angles = target.copy()
+        solve_banded(bands.reshape(len(bands), -1), angles.reshape(-1))
+    return angles
+
+
+@kernel
+def solve_banded(bands: Angles, values: Angles) -> None:
+    """Solve a positive definite system in place; `bands[lag, i]` is its entry (i + lag, i).
+
+    Importing SciPy for this would take longer than all the solving.
+    """
+    width, size = bands.shape
+    for i in range(size):
+        for lag in range(1, min(width, size - i)):
+            factor = bands[lag, i] / bands[0, i]
+            values[i + lag] -= factor * values[i]
+            for further in range(lag, width):
+                bands[further - lag, i + lag] -= factor * bands[further, i]
+    for i in range(size - 1, -1, -1):
+        for lag in range(1, min(width, size - i)):
+            values[i] -= bands[lag, i] * values[i + lag]
+        values[i] /= bands[0, i]
+
+
+@kernel
+def _sum_slopes(
+    field: Field,
+    voice: int,
+    products: Floats,
+    posterior: Floats,
+    weight: Floats,
+    probed: Floats,
+    sums: Floats,
+) -> None:
+    """Each frame's curvature, `sums[t, :, :2]`, and gradient, `sums[t, :, 2]`, for a probe's step."""
+    n_angles, n_bins = len(probed) - 1, posterior.shape[1]
+    r, slope = np.empty((4, n_bins), np.float32), np.zeros((2, 2, n_bins), np.float32)
+    pull = np.empty((3, n_bins), np.float32)
+    for t in range(len(posterior)):
+        compose(field, voice, t, t == 0, r)
+        # How a probe changes the level and the phase of left over right.
+        for angle in range(n_angles if t < probed.shape[1] else 0):
+            here, there = probed[0, t], probed[angle + 1, t]
+            for f in range(n_bins):
+                more, less = there[0, f] * here[1, f], here[0, f] * there[1, f]
+                scale = np.float32(1) / (more + less)
+                slope[angle, 0, f] = (more - less) * scale
+                turned = there[3, f] * here[2, f] - there[2, f] * here[3, f]
+                slope[angle, 1, f] = np.float32(2) * turned * scale
+        x = products[t]
+        for f in range(n_bins):
+            size = r[1, f] * x[0, f] + r[0, f] * x[1, f]
+            miss = size - np.float32(2) * (r[2, f] * x[2, f] + r[3, f] * x[3, f])
+            scale = (
+                np.float32(2) * posterior[t, f] * weight[t, f] / max(miss, np.float32(1e-6) * size)
+            )
+            pull[0, f] = scale * (r[0, f] * x[1, f] - r[1, f] * x[0, f])
+            pull[1, f] = scale * np.float32(2) * (r[3, f] * x[2, f] - r[2, f] * x[3, f])
+            pull[2, f] = scale * size
+        for angle in range(n_angles):
+            first = second = gradient = np.float32(0)
+            for f in range(n_bins):
+                level, phase = slope[angle, 0, f], slope[angle, 1, f]
+                first += pull[2, f] * (level * slope[0, 0, f] + phase * slope[0, 1, f])
+                second += pull[2, f] * (level * slope[1, 0, f] + phase * slope[1, 1, f])
+                gradient += pull[0, f] * level + pull[1, f] * phase
+            sums[t, angle, 0], sums[t, angle, 1], sums[t, angle, 2] = first, second, gradient

@@ -1,0 +1,74 @@
+"""What users are told of each voice: direction, level and activity, and how sure that is."""
+
+import numpy as np
+
+import hrtf
+from casa.particles.directions import spread
+from casa.tracker.block import Block
+from casa.tracker.cues import STEP_S
+from casa.tracker.directions import ALL_POLAR_DEG, polar_prior
+from casa.tracker.hermitian import Floats
+from casa.tracker.steering import Angles
+
+_QUANTILES = np.array([-1.73, -0.97, -0.55, -0.18, 0.18, 0.55, 0.97, 1.73])  # of a Gaussian
+# Standard deviations in degrees, measured against the truth.
+_EXACT_STILL, _EXACT_MOVING = np.array([0.05, 0.15]), np.array([0.2, 0.25])
+_OWN_LATERAL, _OTHER_LATERAL = 1.5, 3.0
+_SIDEWAYS = 7.0  # more, straight to the side, without the exact head
+_DRIFT_A_S = 2.0  # since a moving voice was last heard
+_SPEAKING = 0.012  # of the voice's usual power
+
+
+def describe(block: Block, row: int) -> Angles:
+    """The arrays of `Tracks` for one of the block's talkers, in their order there, (6, n_frames)."""
+    lateral, polar = np.broadcast_to(block.placing.angles[row], (2, len(block.time_s)))
+    lateral = np.clip(lateral, -90, 90)
+    power = block.refinement.model.heard[row].mean(1) + 1e-12
+    at_steps = [np.interp(block.step_time_s, block.time_s, angle) for angle in (lateral, polar)]
+    spreads = _spreads(block, row, *at_steps)
+    return np.array(
+        [
+            *hrtf.from_lateral_polar(lateral, polar),
+            10 * np.log10(power),
+            *(np.interp(block.time_s, block.step_time_s, each) for each in spreads),
+            _activity(power),
+        ]
+    )
+
+
+def _activity(power: Floats) -> Angles:
+    near = np.convolve(power, [0.25, 0.5, 0.25])[1:-1]
+    usual = max((near**2).sum() / near.sum(), 0.01)  # the recording has unit power
+    return 1 - 1 / (1 + (near / (_SPEAKING * usual)) ** 2)
+
+
+def _spreads(block: Block, row: int, lateral: Angles, polar: Angles) -> tuple[Angles, Angles]:
+    """Half-widths of the 90% intervals of azimuth and elevation, from a cloud of directions."""
+    belief, prior = block.courses[row].polar_belief, polar_prior(ALL_POLAR_DEG)
+    own, moves = block.tracker.listener.own, block.placing.angles[row].shape[1] > 1
+    away = hrtf.wrap_deg(ALL_POLAR_DEG - polar[:, None])
+    if block.placing.exact:
+        lateral_error, polar_error = _EXACT_MOVING if moves else _EXACT_STILL
+    else:
+        side = _SIDEWAYS * np.sin(np.deg2rad(lateral)) ** 4
+        lateral_error, polar_error = (_OWN_LATERAL if own else _OTHER_LATERAL) + side, 6.0
+        belief = 0.85 * belief + 0.15 * prior if own else np.broadcast_to(prior, away.shape)
+    if moves:
+        heard = np.flatnonzero(list(block.cast.talkers.values())[row].heard > 0.2)
+        gaps = np.abs(np.arange(len(lateral))[:, None] - heard).min(1, initial=len(lateral))
+        lateral_error = np.hypot(lateral_error, _DRIFT_A_S * STEP_S * gaps)
+    # Where the head tells the polar angle, the cells next to it stand for a narrow Gaussian.
+    near = (np.abs(away) < 10) & bool(own and not own.horizontal_only)
+    polar_offsets = np.where(
+        near[..., None], polar_error * _QUANTILES, away[..., None] + 2 * _QUANTILES
+    )
+    laterals = lateral[:, None] + np.outer(lateral_error, np.roll(_QUANTILES, 3))
+    cloud = hrtf.from_lateral_polar(
+        np.clip(laterals, -90, 90)[:, None], polar[:, None, None] + polar_offsets
+    )
+    weights = belief.repeat(len(_QUANTILES), 1)
+    azimuth, elevation = (
+        spread(hrtf.wrap_deg(angles.reshape(len(polar), -1) - centre[:, None]), weights)
+        for angles, centre in zip(cloud, hrtf.from_lateral_polar(lateral, polar), strict=True)
+    )
+    return azimuth, elevation
