@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from casa.audio.centring import Centred
+from casa.audio.declipping import restore_peaks
 from casa.audio.reading import Audio, AudioLike, join_ears, load_audio
 from casa.audio.resampling import Resampler
-from casa.audio.samples import BLOCK, Samples, Spool, spans
+from casa.audio.samples import Spool, spans
 from casa.errors import InputError
 from casa.filterbanks.protocol import RATE
 
 MIN_SECONDS = 0.25
-_SILENCE_SECONDS = 0.02  # A value held this long on every channel is digital silence.
 _MIN_AMPLITUDE = 1e-18
 _DEAD_CHANNEL = 1e-5  # Power relative to the other channel.
 _SAME_CHANNELS = 1e-6  # Share of one channel's power that the other does not explain.
@@ -62,6 +63,8 @@ class Recording:
     ----------
     scale
         What `read` returns, times this, is on the scale of `audio`.
+    clipped
+        Whether `audio` clips. Its peaks are then restored here, as far as they can be.
     """
 
     def __init__(
@@ -73,14 +76,13 @@ class Recording:
         scratch: Path | None = None,
     ) -> None:
         self.audio = audio
-        self._cell = round(_SILENCE_SECONDS * audio.rate)
-        self.start, self.stop = 0, audio.samples.n_samples
-        self._require((self.stop - self.start) / audio.rate, min_seconds)
-        if trim:
-            self.start, self.stop = _sounding_span(audio.samples, self._cell)
-        self._offset, self._sounding = self._survey()
-        sounding_s = min(self._sounding.sum() * self._cell, self.stop - self.start) / audio.rate
+        self._require(audio.samples.n_samples / audio.rate, min_seconds)
+        centred = Centred(audio.samples, audio.rate, trim=trim)
+        sounding_s = centred.n_sounding / audio.rate
         self._require(sounding_s, min_seconds)
+        self.start, self.stop = centred.start, centred.stop
+        self._centred = restore_peaks(centred, audio.rate, scratch)
+        self.clipped = self._centred is not centred
 
         resampler = Resampler(audio.rate, RATE)
         self.n_channels = audio.samples.n_channels
@@ -108,15 +110,7 @@ class Recording:
 
     def read_centred(self, start: int, stop: int) -> NDArray[np.float32]:
         """Like `read`, but at the rate and on the scale of `audio`."""
-        block = self.audio.samples.read(self.start + start, self.start + stop)
-        block -= self._offset
-        block[:, : max(-start, 0)] = 0
-        block[:, max(self.stop - self.start - start, 0) :] = 0
-        first = max(start, 0) // self._cell
-        for cell in first + np.flatnonzero(~self._sounding[first : max(stop, 0) // self._cell + 1]):
-            begin = cell * self._cell - start
-            block[:, max(begin, 0) : begin + self._cell] = 0
-        return block
+        return self._centred.read(start, stop)
 
     def missing_ear(self) -> str | None:
         """Why this recording has no differences between the ears, or None if it has."""
@@ -129,19 +123,6 @@ class Recording:
             return "has identical channels"
         return None
 
-    def _survey(self) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Each channel's DC, (n_channels, 1), and which cells are not digital silence."""
-        total, count = np.zeros(self.audio.samples.n_channels), 0
-        sounding: list[NDArray[np.bool_]] = [np.zeros(0, bool)]
-        for span in spans(self.start, self.stop, BLOCK - BLOCK % self._cell):
-            block = self.audio.samples.read(*span)
-            edges = np.arange(0, block.shape[1], self._cell)
-            varies = np.maximum.reduceat(block, edges, 1) > np.minimum.reduceat(block, edges, 1)
-            sounding.append(np.logical_or.reduce(varies))
-            total += np.add.reduceat(block, edges, 1, np.float64)[:, sounding[-1]].sum(axis=1)
-            count += np.diff(edges, append=block.shape[1])[sounding[-1]].sum()
-        return (total[:, None] / max(count, 1)).astype(np.float32), np.concatenate(sounding)
-
     def _require(self, seconds: float, min_seconds: float) -> None:
         if seconds == 0:
             raise InputError(f"{self.audio.label} is silent.")
@@ -150,20 +131,3 @@ class Recording:
                 f"{self.audio.label} is too short: it has {seconds * 1000:.0f} ms of sound, "
                 f"and at least {min_seconds * 1000:.0f} ms are needed."
             )
-
-
-def _sounding_span(samples: Samples, shortest: int) -> tuple[int, int]:
-    """What is left once a value held for at least `shortest` samples is cut from each end."""
-    length = samples.n_samples
-    first, last = samples.read(0, 1), samples.read(length - 1, length)
-    start, stop = length, 0
-    for begin, end in spans(0, length):
-        if (differs := (samples.read(begin, end) != first).any(axis=0)).any():
-            start = begin + int(differs.argmax())
-            break
-    for begin, end in reversed(list(spans(0, length))):
-        if (differs := (samples.read(begin, end) != last).any(axis=0)).any():
-            stop = end - int(differs[::-1].argmax())
-            break
-    start = start if start >= shortest else 0
-    return start, max(start, stop if length - stop >= shortest else length)

@@ -1,5 +1,6 @@
 """Separating one recording."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
@@ -31,6 +32,8 @@ from casa.synthesis.names import REMIX
 
 if TYPE_CHECKING:
     from hrtf import Head
+
+_log = logging.getLogger(__name__)
 
 
 def separate(
@@ -161,6 +164,11 @@ def _prepare(
         trim=True,
         scratch=scratch,
     )
+    if recording.clipped:
+        _log.warning(
+            "%s is clipped. The stems have restored peaks, and the background the difference.",
+            recording.audio.label,
+        )
     return recording, choose_method(recording, options), make_settings(plan, recording.audio.rate)
 
 
