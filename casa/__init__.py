@@ -6,6 +6,10 @@ Each name is imported when first used, so that `import casa` and `casa --help` a
 from importlib import import_module
 from typing import Any
 
+from casa.kernel_cache import find_room_for_kernels
+
+find_room_for_kernels()  # Before numba is imported, which reads the choice once.
+
 __version__ = "0.1.0"
 
 _HOMES = {

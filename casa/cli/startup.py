@@ -8,7 +8,6 @@ import gc
 import os
 import signal
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 _OUR_PACKAGES = ("casa", "codebook", "hrtf", "vmp_backend")
@@ -20,28 +19,9 @@ def prepare_process(args: Sequence[str]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Tidy up as after Ctrl-C.
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     atexit.register(gc.freeze)  # Spares the collector a last walk through all of them.
-    _find_room_for_kernels()
     if args[0] in ("separate", "demo") and not {"-h", "--help"} & set(args):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin while they wait.
         _load_kernels_without_compiler()
-
-
-def _find_room_for_kernels() -> None:
-    """Numba caches beside the code, or else in the user's cache. Containers may allow neither."""
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    places = (os.path.dirname(__file__), user_cache, os.path.dirname(user_cache))
-    if os.name != "posix" or "NUMBA_CACHE_DIR" in os.environ:
-        return
-    if any(os.access(place, os.W_OK) for place in places):
-        return
-    import tempfile
-
-    folder = os.path.join(tempfile.gettempdir(), f"casa-kernels-{os.getuid()}")
-    with suppress(FileExistsError):
-        os.mkdir(folder, 0o700)
-    status = os.lstat(folder)
-    private = status.st_uid == os.getuid() and not status.st_mode & 0o077  # It holds code to run.
-    os.environ["NUMBA_CACHE_DIR"] = folder if private else tempfile.mkdtemp(prefix="casa-kernels-")
 
 
 def _load_kernels_without_compiler() -> None:

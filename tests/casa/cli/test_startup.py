@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from casa.cli import startup
+from casa.kernel_cache import find_room_for_kernels
 
 SCRIPT = """
 import sys
@@ -38,7 +38,7 @@ def test_with_nowhere_to_write_kernels_go_to_a_private_folder(tmp_path, monkeypa
 
     def chosen():
         monkeypatch.setattr(os, "environ", {})
-        startup._find_room_for_kernels()
+        find_room_for_kernels()
         return os.environ["NUMBA_CACHE_DIR"]
 
     first = chosen()
