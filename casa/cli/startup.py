@@ -31,18 +31,29 @@ def _load_kernels_without_compiler() -> None:
     into numba, so other people's functions, and versions not tried, are left alone.
     """
     import numba
-    from numba.core.caching import Cache
-    from numba.core.runtime import rtsys
 
     if not numba.__version__.startswith(_TESTED_NUMBA):
         return
-    load_with_compiler = Cache.load_overload
+
+    from numba.core import environment
+    from numba.core.caching import Cache
+    from numba.core.runtime import rtsys
+
+    load_with_compiler, rebuild = Cache.load_overload, environment._rebuild_env
+
+    def rebuild_without_import(modname: str, consts: Any, env_name: str) -> Any:
+        """Numba's built-ins name the module that they came from, but never use its globals."""
+        return rebuild("numba" if modname.startswith("numba.") else modname, consts, env_name)
 
     def load(cache: Any, signature: Any, context: Any) -> Any:
         if cache._py_func.__module__.partition(".")[0] not in _OUR_PACKAGES:
             return load_with_compiler(cache, signature, context)
         rtsys.initialize(context)
-        with cache._guard_against_spurious_io_errors():
-            return cache._load_overload(signature, context)
+        environment._rebuild_env = rebuild_without_import  # Numba holds its compiler lock here.
+        try:
+            with cache._guard_against_spurious_io_errors():
+                return cache._load_overload(signature, context)
+        finally:
+            environment._rebuild_env = rebuild
 
     Cache.load_overload = load  # type: ignore[method-assign, assignment]
