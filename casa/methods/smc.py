@@ -94,19 +94,26 @@ def _source_estimate(block: Block, start: int, stop: int, resting: np.ndarray) -
     # A voice that is not heard in this block could be anywhere by now.
     columns = np.empty((6, n_voices, len(time_s)))
     columns[0], columns[1:] = resting[:, None], np.reshape([0, _SILENT_DB, 180, 90, 0], (5, 1, 1))
-    mean_db = np.full((n_voices, len(time_s), len(block.speech.centres_hz)), _SILENT_DB, np.float32)
+    mean_db = np.full(
+        (n_voices, len(time_s), len(block.refinement.speech.centres_hz)), _SILENT_DB, np.float32
+    )
     std_db = np.zeros_like(mean_db)
-    for row, (voice, envelope) in enumerate(zip(block.cast.talkers, block.envelopes, strict=True)):
+    for row, (voice, envelope) in enumerate(
+        zip(block.cast.talkers, block.refinement.envelopes, strict=True)
+    ):
         columns[:, voice] = describe(block, row)
         mean_db[voice], std_db[voice] = (
             envelope.mean / NEPERS_A_DB,
             envelope.deviation / NEPERS_A_DB,
         )
-    names = (*map(voice_name, block.cast.talkers), *(block.backdrop.names or [BACKGROUND]))
-    result = SourceEstimate(start, stop, block.frames, names, *_covariances(block))
+    names = (
+        *map(voice_name, block.cast.talkers),
+        *(block.refinement.backdrop.names or [BACKGROUND]),
+    )
+    result = SourceEstimate(start, stop, block.acoustics.frames, names, *_covariances(block))
     if not n_voices:
         return result
-    spectra = Spectra(time_s, block.speech.centres_hz, mean_db, std_db)
+    spectra = Spectra(time_s, block.refinement.speech.centres_hz, mean_db, std_db)
     return replace(result, tracks=Tracks(time_s, *columns), spectra=spectra)
 
 
@@ -114,11 +121,13 @@ def _covariances(block: Block) -> tuple[Floats, Floats]:
     """The voices, then all else as one background, or shared out among the named sounds."""
     power, spatial = block.refinement.variance, block.placing.field.covariances()
     voices, others = slice(len(block.cast.talkers)), slice(len(block.cast.talkers), None)
-    if len(block.backdrop.names) < 2 and not block.cast.noises:
+    if len(block.refinement.backdrop.names) < 2 and not block.cast.noises:
         return power, spatial
     parts = power[None, others]
-    if len(block.backdrop.names) > 1:
-        parts = np.stack([block.backdrop.shares(each) * each for each in power[others]], axis=1)
+    if len(block.refinement.backdrop.names) > 1:
+        parts = np.stack(
+            [block.refinement.backdrop.shares(each) * each for each in power[others]], axis=1
+        )
     total = parts.sum(1) + np.float32(1e-30)
     spatial = np.broadcast_to(spatial, (*power.shape[:2], *spatial.shape[2:]))
     merged = np.einsum("nstf,stcf->ntcf", parts / total[:, None], spatial[others])

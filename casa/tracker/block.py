@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casa.compute import in_threads
 from casa.filterbanks.protocol import RATE
 from casa.filterbanks.stft import Stft
 from casa.particles.random import make_key
+from casa.tracker.acoustics import DRY, ROOM, is_reverberant
 from casa.tracker.backdrop import Backdrop
-from casa.tracker.cues import Cues, density, diffuse_density, mixture
-from casa.tracker.directions import Course, follow_direction
+from casa.tracker.blend import built_in
+from casa.tracker.cues import Cues, density
+from casa.tracker.directions import Course, follow_directions
 from casa.tracker.hermitian import Floats
 from casa.tracker.identity import Cast
 from casa.tracker.listener import Listener
@@ -19,16 +20,12 @@ from casa.tracker.lookahead import LATERAL_DEG
 from casa.tracker.masks import Masks
 from casa.tracker.placing import Placing, place_by_learning, place_exactly
 from casa.tracker.refinement import Refinement
-from casa.tracker.room import is_reverberant
-from casa.tracker.spectra import Envelope, SpeechModel
+from casa.tracker.spectra import SpeechModel
 from casa.tracker.steering import Angles
 
-DRY_FRAMES = Stft(1024, 512)
-ROOM_FRAMES = Stft(3072, 768)
-
 _MOST_MISFIT = 0.06
-_DRY_STRAY, _ROOM_STRAY = 0.2, 0.01
-_EXACT_PASSES, _DRY_PASSES, _ROOM_PASSES = 3, 14, 10
+_EXACT_PASSES = 6
+_CLEAN = 0.002  # the background's share of the power
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,47 +56,52 @@ class Block:
     ) -> None:
         self.tracker, self.index, self.cast, self.step_time_s = tracker, index, cast, cues.time_s
         self.courses = self._follow_directions(cues)
-        self.frames, spectra = DRY_FRAMES, DRY_FRAMES.analyse(samples)
-        in_room = is_reverberant(spectra)
-        if in_room:
-            self.frames, spectra = ROOM_FRAMES, ROOM_FRAMES.analyse(samples)
-        hz = self.frames.frequencies_hz
-        self.time_s = np.arange(spectra.shape[1]) * self.frames.hop / RATE
-        self.speech, self.backdrop = tracker.speech(self.frames), Backdrop.of(tracker.known, hz)
-        top_bin = int(0.94 * tracker.bandwidth_hz / hz[1])
-        masks = Masks(
-            spectra, len(self.courses) + 1, top_bin, _ROOM_STRAY if in_room else _DRY_STRAY
+        self.acoustics, spectra = DRY, DRY.frames.analyse(samples)
+        if is_reverberant(spectra):
+            self.acoustics, spectra = ROOM, ROOM.frames.analyse(samples)
+        frames = self.acoustics.frames
+        self.time_s = np.arange(spectra.shape[1]) * frames.hop / RATE
+        masks = Masks(spectra, len(self.courses) + 1, self.acoustics, tracker.bandwidth_hz)
+        self.placing = self._place(masks)
+        backdrop = Backdrop.of(tracker.known, frames.frequencies_hz)
+        self.refinement = Refinement(
+            spectra, masks, self.placing, self.acoustics, tracker.speech(frames), backdrop
         )
-        self.placing = self._place(masks, in_room)
-        self.refinement = Refinement(spectra, masks, self.placing.field, len(cast.talkers), in_room)
-        exact = self.placing.exact
-        for _ in range(_EXACT_PASSES if exact else _ROOM_PASSES if in_room else _DRY_PASSES):
-            self.refinement.relax(learn=not exact)
-        self.envelopes: list[Envelope] = []
+        for _ in range(_EXACT_PASSES if self.placing.exact else self.acoustics.passes):
+            self.refinement.relax(learn=not self.placing.exact)
+
+    @property
+    def determined(self) -> bool:
+        """Whether two ears are enough to cancel every source, so that spectra have little to add."""
+        power = self.refinement.variance.mean((1, 2))
+        return self.acoustics == DRY and len(power) <= 3 and power[-1] < _CLEAN * power.sum()
 
     def finish(self) -> None:
-        keys = [make_key(self.tracker.seed, self.index, voice, 1) for voice in self.cast.talkers]
-        self.envelopes = self.refinement.follow_spectra(self.speech, self.tracker.particles, keys)
+        """Take turns: the filter follows each voice's spectrum, and the variances follow the filter."""
+        if self.determined or not self.cast.talkers or not built_in(self.acoustics.name):
+            self.follow_spectra(0)
+            return
+        for turn, perceptron in enumerate(built_in(self.acoustics.name)):
+            self.follow_spectra(turn)
+            self.refinement.blend(perceptron)
+            self.refinement.infer()
+
+    def follow_spectra(self, turn: int) -> None:
+        keys = [
+            make_key(self.tracker.seed, self.index, voice, 1 + turn) for voice in self.cast.talkers
+        ]
+        self.refinement.follow_spectra(self.tracker.particles, keys)
 
     def _follow_directions(self, cues: Cues) -> list[Course]:
-        listener = self.tracker.listener
-        paths = [each.path for each in (*self.cast.talkers.values(), *self.cast.noises)]
-        diffuse, densities = (
-            diffuse_density(cues),
-            [density(cues, listener.models, p) for p in paths],
+        tracker, sources = self.tracker, (*self.cast.talkers.values(), *self.cast.noises)
+        paths_deg = np.array([LATERAL_DEG[each.path] for each in sources])
+        densities = [density(cues, tracker.listener.models, each.path) for each in sources]
+        keys = [make_key(tracker.seed, self.index, source, 0) for source in range(len(sources))]
+        return follow_directions(
+            cues, tracker.listener.grid, paths_deg, densities, tracker.particles, keys
         )
 
-        def follow(k: int) -> Course:
-            others = mixture(cues, [diffuse, *densities[:k], *densities[k + 1 :]])
-            key = make_key(self.tracker.seed, self.index, k, 0)
-            path_deg = LATERAL_DEG[paths[k]]
-            return follow_direction(
-                cues, listener.grid, path_deg, others, self.tracker.particles, key
-            )
-
-        return in_threads(follow, range(len(paths)))
-
-    def _place(self, masks: Masks, in_room: bool) -> Placing:
+    def _place(self, masks: Masks) -> Placing:
         listener = self.tracker.listener
         angles = [
             np.array(
@@ -107,8 +109,8 @@ class Block:
             )
             for c in self.courses
         ]
-        if listener.own and not in_room:
-            placing, misfit = place_exactly(masks, self.frames, listener.own, angles)
+        if listener.own and self.acoustics == DRY:
+            placing, misfit = place_exactly(masks, listener.own, angles)
             if misfit < _MOST_MISFIT:
                 return placing
-        return place_by_learning(masks, self.frames, listener.rough, angles, in_room)
+        return place_by_learning(masks, listener.rough, angles, self.acoustics)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from casa.compute import in_threads, kernel
 from casa.tracker.field import Field, chunks, compose, gather
-from casa.tracker.hermitian import Floats, smooth_over_frequency
+from casa.tracker.hermitian import Floats
 
 _THINNEST = 2e-6  # what single precision can tell from a singular matrix
 
@@ -27,19 +27,17 @@ class LocalGaussian:
         self.heard = np.empty((n_sources, *left.shape), np.float32)
         self.expected = np.empty_like(self.heard)
 
-    def update(self, field: Field, variance: Floats, width: int = 0) -> None:
-        """Infer the sources. With a `width` in bins, also improve the field's corrections."""
+    def update(self, field: Field, variance: Floats, learn: bool) -> None:
+        """Infer the sources. With `learn`, also improve the field's corrections."""
 
         def sweep(frames: tuple[int, int]) -> Floats:
             sums = np.zeros((2, *field.correction.shape), np.float32)
-            _sweep(
-                field, self._parts, variance, *frames, width > 0, self.heard, self.expected, sums
-            )
+            _sweep(field, self._parts, variance, *frames, learn, self.heard, self.expected, sums)
             return sums
 
         sums = in_threads(sweep, chunks(variance.shape[1]))
-        if width:
-            _improve(field.correction, smooth_over_frequency(np.sum(sums, axis=0), width))
+        if learn:
+            _improve(field.correction, np.sum(sums, axis=0))
 
 
 @kernel

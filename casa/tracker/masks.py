@@ -5,15 +5,14 @@ of a frame, which is what keeps one talker in one class from frequency to freque
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casa.compute import in_threads, kernel
-from casa.tracker.floor import noise_floor
+from casa.tracker.acoustics import Acoustics
 from casa.tracker.field import Field, chunks, compose, gather
+from casa.tracker.floor import noise_floor
 from casa.tracker.hermitian import Floats, outer_products, smooth_over_frequency
 
-_OVER_NOISE = 4.0
-_QUIET = 1.0
-_STRAY = 0.3
 _INERTIA = 0.3  # a node's present value counts as this many bins
 
 
@@ -28,34 +27,37 @@ class Masks:
         The mean of the ears, and how much each bin counts.
     """
 
-    def __init__(self, spectra: np.ndarray, n_sources: int, top_bin: int, stray: float) -> None:
+    def __init__(
+        self,
+        spectra: NDArray[np.complex64],
+        n_sources: int,
+        acoustics: Acoustics,
+        bandwidth_hz: float,
+    ) -> None:
         self.products = outer_products(spectra)
         self.power = (self.products[:, 0] + self.products[:, 1]) / 2 + np.float32(1e-12)
         self.products /= self.power[:, None]
         self.products[:, :2] += np.float32(1e-6)
         self.floor = noise_floor(self.power)
-        self.weight = self.power / (
-            self.power + np.float32(_OVER_NOISE) * self.floor + np.float32(1e-5)
-        )
-        self.weight[:, top_bin:] *= np.float32(0.01)
-        self.quiet = np.float32(_QUIET) * (1 - self.weight) ** 2
+        self.weight = self.power / (self.power + (acoustics.over_noise * self.floor + 1e-5))
+        self.weight[:, acoustics.frames.frequencies_hz > 0.94 * bandwidth_hz] *= 0.01
         self.posterior = np.empty((n_sources, *self.power.shape), np.float32)
         self.share = np.full((n_sources, len(self.power)), 1 / n_sources, np.float32)
-        self.stray = stray
-        self.share[-1] *= stray
+        self.share[-1] *= acoustics.stray
+        self._quiet, self._stray = (1 - self.weight) ** 2, acoustics.stray
 
     def update(self, field: Field, learn: bool = False) -> Floats:
         """One E step. With `learn`, returns each node's scatter, (n_nodes, 4, n_bins)."""
 
         def sweep(frames: tuple[int, int]) -> Floats:
             scatter = np.zeros_like(field.correction)
-            arrays = self.products, self.weight, self.quiet, self.share, self.posterior
+            arrays = self.products, self.weight, self._quiet, self.share, self.posterior
             _sweep(field, *arrays, *frames, learn, scatter)
             return scatter
 
         scatter = sum(in_threads(sweep, chunks(len(self.power))))
         self.share += np.float32(1e-3)
-        self.share[-1] *= self.stray
+        self.share[-1] *= self._stray
         self.share /= self.share.sum(0)
         np.maximum(self.share[:-1], 0.003, out=self.share[:-1])
         return scatter

@@ -14,10 +14,10 @@ WALKING = 3
 
 # Costs, in steps of clear speech.
 _MOVING = 0.015  # a cell
-_UNHEARD = 0.06  # a cell, in silence
-_UNHEARD_FAST = 0.3  # a cell, in silence and past walking pace
-_NUDGE = 0.35  # the least change of speed
-_LURCH = 2.5  # any change of speed
+_UNHEARD = 0.03  # a cell, in silence
+_UNHEARD_FAST = 0.2  # a cell, in silence and past walking pace
+_NUDGE = 0.15  # the least change of speed
+_LURCH = 1.5  # any change of speed
 
 
 def best_path(support: Floats, turning: NDArray[np.intp]) -> tuple[NDArray[np.intp], float]:

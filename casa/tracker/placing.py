@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import hrtf
-from casa.filterbanks.stft import Stft
+from casa.tracker.acoustics import DRY, Acoustics
 from casa.tracker.field import Field
 from casa.tracker.hermitian import Floats, diffuse_field, smooth_over_frequency, with_coherence
 from casa.tracker.masks import Masks
@@ -14,16 +14,10 @@ from casa.tracker.polish import polish, steer_with_probes
 from casa.tracker.steering import Angles, RoughHead, exact_steering
 
 _EXACT_BLURS = (0.15, 0.08, 0.04, 0.03, 0.02)  # radians at 4 kHz, for each Gauss-Newton step
-_EXACT_FINAL = 0.01
+_STILL_BLUR, _MOVING_BLUR = 0.01, 0.03
 _NODE_SPACING_DEG = 20.0
-_ROOM_SPACING_DEG = 20.0
-_ROUGH_BLUR = 1.0
-_ROUGH_BLUR0 = 0.2
-_DRY_WIDTHS_HZ = (400, 300, 200, 200, 200, 150, 150, 100, 80, 80, 60, 60)
+_ROUGH_BLUR, _ROUGH_HIGH_BLUR = 0.2, 1.0  # radians anywhere, and at 4 kHz
 _POLISH_AT = (1, 3, 6, 9)
-_ROOM_PASSES = 14
-_STILL_DEG = 3.0
-_ROOM_STILL_DEG = 8.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,14 +36,12 @@ class Placing:
     exact: bool
 
 
-def place_exactly(
-    masks: Masks, frames: Stft, head: hrtf.Head, angles: Sequence[Angles]
-) -> tuple[Placing, float]:
+def place_exactly(masks: Masks, head: hrtf.Head, angles: Sequence[Angles]) -> tuple[Placing, float]:
     """Move the directions until the measured head fits, and say how far off it remains."""
-    hz, angles = frames.frequencies_hz, [_held_if_still(a, _STILL_DEG) for a in angles]
+    hz, angles = DRY.frames.frequencies_hz, [_held_if_still(a, DRY.still_deg) for a in angles]
 
     def steer(at: Angles) -> Floats:
-        return exact_steering(head, *at, frames.size)
+        return exact_steering(head, *at, DRY.frames.size)
 
     def field_of(steerings: list[Floats], blur: float) -> Field:
         nowhere = [np.zeros(len(masks.power))] * len(steerings)
@@ -67,35 +59,38 @@ def place_exactly(
     scatter = smooth_over_frequency(scatter, 6)[..., (hz > 200) & (hz < 5000)]
     off = np.hypot(scatter[:, 0] - scatter[:, 1], 2 * scatter[:, 3])
     misfit = off.sum() / (scatter[:, :2].sum() + 1e-20)
-    return Placing(field_of(steerings, _EXACT_FINAL), angles, exact=True), float(misfit)
+    field = field_of(steerings, _STILL_BLUR)
+    field.correction[:-1][[len(each) > 1 for each in steerings]] = _blurred(
+        _MOVING_BLUR * (0.1 + hz / 4000)
+    )
+    return Placing(field, angles, exact=True), float(misfit)
 
 
 def place_by_learning(
-    masks: Masks, frames: Stft, head: RoughHead, angles: Sequence[Angles], in_room: bool
+    masks: Masks, head: RoughHead, angles: Sequence[Angles], acoustics: Acoustics
 ) -> Placing:
     """Start from a rough head, and learn the real one and the room along each voice's path."""
-    hz = frames.frequencies_hz
-    angles = [_held_if_still(at, _ROOM_STILL_DEG if in_room else _STILL_DEG) for at in angles]
+    hz = acoustics.frames.frequencies_hz
+    angles = [_held_if_still(at, acoustics.still_deg) for at in angles]
     spans = [np.percentile(at[0], [2, 98]) for at in angles]
-    spacing = _ROOM_SPACING_DEG if in_room else _NODE_SPACING_DEG
-    nodes = [round(np.ptp(span) / spacing) + 1 for span in spans]
+    nodes = [round(np.ptp(span) / _NODE_SPACING_DEG) + 1 for span in spans]
 
     def steer(at: Angles) -> Floats:
-        return head.steering(at[0], frames.size)
+        return head.steering(at[0], acoustics.frames.size)
 
     def field_of(angles: list[Angles]) -> Field:
         places = [
             np.interp(np.resize(at[0], len(masks.power)), span, [0, count - 1])
             for at, span, count in zip(angles, spans, nodes, strict=True)
         ]
-        start = _blurred(np.hypot(_ROUGH_BLUR0, _ROUGH_BLUR * hz / 4000))
+        start = _blurred(np.hypot(_ROUGH_BLUR, _ROUGH_HIGH_BLUR * hz / 4000))
         return _with_background(masks, hz, [steer(at) for at in angles], places, nodes, start)
 
     field = field_of(angles)
     masks.update(field)
-    for index, width_hz in enumerate((0,) * _ROOM_PASSES if in_room else _DRY_WIDTHS_HZ):
+    for index, width_hz in enumerate(acoustics.widths_hz):
         masks.learn(field, max(1, round(width_hz / hz[1])))
-        if not in_room and index in _POLISH_AT:
+        if acoustics == DRY and index in _POLISH_AT:
             angles = [
                 polish(masks, field, k, at, steer_with_probes(steer, at, 1))
                 for k, at in enumerate(angles)

@@ -15,7 +15,7 @@ Steer = Callable[[Angles], Floats]
 
 _PROBE_DEG = np.array([0.2, 1.0])
 _OVERSHOOT = 1.5  # reweighted least squares takes steps that are too short
-_TEMPER = 0.1
+_TEMPER = 0.001
 _STIFF_SPEED = np.array([0.3, 10.0])
 _STIFF_TURN = np.array([20.0, 300.0])
 _TYPICAL_TURN = 0.05

@@ -1,0 +1,107 @@
+"""How much to believe each cue to a source's power in a bin.
+
+The cues are what the Gaussian model hears in and around the bin, the filter's spectrum, the
+harmonics of the likeliest pitch, and the same for the other sources. A small perceptron weighs
+them. `scripts/build_blend.py` fits it, for the least error after the Wiener filter.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.compute import kernel
+from casa.tracker.hermitian import Floats
+
+MODEL_PATH = Path(__file__).with_name("blend.npz")
+
+PLANES = (
+    "average", "expected", "heard", "unsure", "variance", "envelope", "band", "harmonics", "wide",
+    "usual", "rest", "rest_average", "rest_envelope", "background", "floor",
+    "deviation", "frequency", "voice", "exact",
+)  # fmt: skip
+"""Natural logarithms of powers, which count against the mixture's, then four plain numbers."""
+
+_N_POWERS = PLANES.index("deviation")
+_AROUND = [(t, f) for t in (-1, 0, 1) for f in (-1, 0, 1) if t or f]
+_TAPS = np.array(
+    [(plane, 0, 0) for plane in range(len(PLANES))]
+    + [(PLANES.index("expected"), *at) for at in (*_AROUND, (-2, 0), (2, 0), (0, -2), (0, 2))]
+    + [(PLANES.index("average"), *at) for at in ((-4, 0), (4, 0))]
+    + [(PLANES.index("rest"), *at) for at in ((-1, 0), (1, 0), (0, -1), (0, 1))]
+    + [(PLANES.index("envelope"), *at) for at in ((-1, 0), (1, 0))]
+    + [(PLANES.index("band"), *at) for at in ((-1, 0), (1, 0))]
+)
+"""Each input's plane, and its offset in frames and bins."""
+
+N_INPUTS = len(_TAPS) + 1
+MOST_CHANGE = 8.0
+_BINS_AT_ONCE = 2048  # their inputs stay in the cache
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Perceptron:
+    """Layers of (n_out, n_in) weights with rectifiers between them. The last input is always 1."""
+
+    layers: tuple[Floats, ...]
+
+    def activations(self, inputs: Floats) -> list[Floats]:
+        """From (n_inputs, n), the input of every layer and then the output, (1, n)."""
+        values = [inputs]
+        for layer in self.layers[:-1]:
+            hidden = layer @ values[-1]
+            values.append(np.maximum(hidden, 0, out=hidden))
+        return [*values, self.layers[-1] @ values[-1]]
+
+    def variance(self, planes: Floats, mixture: Floats) -> Floats:
+        """A source's variance from its (n_planes, n_frames, n_bins) and the mixture's log power."""
+        n_frames, n_bins = mixture.shape
+        change, step = np.empty_like(mixture), max(1, _BINS_AT_ONCE // n_bins)
+        for start in range(0, n_frames, step):
+            frames = slice(start, min(start + step, n_frames))
+            change[frames] = self.activations(inputs(planes, mixture, frames))[-1].reshape(
+                -1, n_bins
+            )
+        return np.exp(planes[0] + np.clip(change, -MOST_CHANGE, MOST_CHANGE))
+
+
+@cache
+def built_in(acoustics: str) -> list[Perceptron]:
+    """One perceptron for each pass. Arrays are named `<acoustics>_<pass>_<layer>`."""
+    with np.load(MODEL_PATH) as file:
+        names = sorted(name for name in file.files if name.startswith(acoustics))
+        passes = sorted({name[:-1] for name in names})
+        return [Perceptron(tuple(file[n] for n in names if n.startswith(each))) for each in passes]
+
+
+def inputs(planes: Floats, mixture: Floats, frames: slice) -> Floats:
+    """(N_INPUTS, n) for all bins of these frames."""
+    out = np.empty((N_INPUTS, frames.stop - frames.start, mixture.shape[1]), np.float32)
+    out[-1] = 1
+    _fill_inputs(planes, mixture, _TAPS, frames.start, out)
+    return out.reshape(N_INPUTS, -1)
+
+
+@kernel
+def _fill_inputs(
+    planes: Floats, mixture: Floats, taps: NDArray[np.intp], start: int, out: Floats
+) -> None:
+    n_frames, n_bins = mixture.shape
+    for row in range(out.shape[1]):
+        level = mixture[start + row]
+        for tap in range(len(taps)):
+            plane, later, higher = taps[tap, 0], taps[tap, 1], taps[tap, 2]
+            values = planes[plane, min(max(start + row + later, 0), n_frames - 1)]
+            low, high = max(-higher, 0), n_bins - max(higher, 0)
+            result = out[tap, row]
+            result[0] = result[1] = result[n_bins - 2] = result[n_bins - 1] = 0
+            source, target, base = values[low + higher :], result[low:], level[low:]
+            if plane >= _N_POWERS:
+                for f in range(high - low):
+                    target[f] = source[f]
+            else:
+                for f in range(high - low):
+                    relative = min(max(source[f] - base[f], np.float32(-12)), np.float32(8))
+                    target[f] = np.float32(0.3) * relative + np.float32(0.6)
