@@ -1,0 +1,109 @@
+"""Adapters from `vmp_backend` to source estimates. Two channels get one gain."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.compute import in_threads
+from casa.errors import InputError
+from casa.estimate.types import BACKGROUND, SourceEstimate, voice_name
+from casa.filterbanks.protocol import RATE
+from casa.methods.protocol import Settings, Signal, overlapping_blocks
+from casa.sources.files import built_in_speech
+from casa.sources.fitting import SOUND_COMPONENTS, fit_mixture
+from casa.sources.frames import STFT, WARPED, band_power, frame_power
+from casa.sources.model import NODES
+from casa.sources.resolving import mixture_model, spectral_model
+from vmp_backend.adaptive import bands
+from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.adaptive.separation import Separated
+from vmp_backend.adaptive.stream import Separator
+from vmp_backend.adaptive.talkers import unknown_voices
+from vmp_backend.nodes.protocol import Node
+from vmp_backend.published.averaging import average_models
+from vmp_backend.published.mixture import GaussianMixture
+
+_BLOCK, _OVERLAP = 14 * RATE, RATE // 2
+_LOWEST_LEVEL = 1e-9
+
+
+def vmp(signal: Signal, settings: Settings) -> Iterator[SourceEstimate]:
+    """The default for one channel."""
+    return (estimate for estimate, _, _ in _adaptive(signal, _models(settings)))
+
+
+def algonquin(signal: Signal, settings: Settings) -> Iterator[SourceEstimate]:
+    """The 2021 paper with its Algonquin node."""
+    return published(signal, settings, NODES["algonquin"], "algonquin")
+
+
+def scale_sum(signal: Signal, settings: Settings) -> Iterator[SourceEstimate]:
+    """The 2021 paper with its Gaussian scale sum node."""
+    return published(signal, settings, NODES["scale-sum"], "scale-sum")
+
+
+def published(
+    signal: Signal, settings: Settings, node: Node, trained_for: str
+) -> Iterator[SourceEstimate]:
+    """The 2021 paper with any node. Saved models supply their mixture for the node `trained_for`.
+
+    The paper is told how loud each source is. Here the default method finds that, block by block,
+    and also the sound to train a background on if no clip describes one.
+    """
+    if (settings.voices or 0) > 1:
+        raise InputError(
+            f"The paper's methods cannot tell {settings.voices} unknown voices apart. "
+            "Give a clip of each talker with --source and add --voices 0, or use --method vmp."
+        )
+    models = _models(settings)
+    mixtures = [
+        mixture_model(settings.sources[name], model, trained_for, node)
+        if name in settings.sources
+        else built_in_speech().mixtures[trained_for]
+        for name, model in models.items()
+    ]
+    for estimate, samples, found in _adaptive(signal, models):
+        power = frame_power(WARPED, samples)
+        shares = np.zeros((len(estimate.names), *power.shape), np.float32)
+        if any(found.levels):
+            levels = np.maximum(found.levels, _LOWEST_LEVEL)
+            sources = list(map(GaussianMixture.scaled, mixtures, levels))
+            if BACKGROUND in estimate.names:
+                sources.append(_background(samples, found, node))
+            average = average_models(power, sources, node, in_threads)
+            shares, node = average.shares, average.node
+        yield replace(estimate, filterbank=WARPED, power=shares * power)
+
+
+def _models(settings: Settings) -> dict[str, SpectralModel]:
+    count = 1 if settings.voices is None else settings.voices
+    if not (count or settings.sources):
+        raise InputError(
+            "With --voices 0 there is nothing to separate. Name a sound with --source."
+        )
+    voices = unknown_voices(built_in_speech().spectral, count)
+    models = {voice_name(index): voice for index, voice in enumerate(voices)}
+    return models | {name: spectral_model(clip, name) for name, clip in settings.sources.items()}
+
+
+def _adaptive(
+    signal: Signal, models: dict[str, SpectralModel]
+) -> Iterator[tuple[SourceEstimate, NDArray[np.float32], Separated]]:
+    separator = Separator(list(models.values()))
+    names = (*models, BACKGROUND) if separator.learns_background else tuple(models)
+    for start, stop in overlapping_blocks(signal.n_samples, _BLOCK, _OVERLAP):
+        samples = signal.read(start, stop)
+        power = band_power(samples, signal.bandwidth_hz)
+        found = separator.separate(power)
+        powers = bands.to_bins(found.shares) * bands.to_bins(power)
+        yield SourceEstimate(start, stop, STFT, names, powers), samples, found
+
+
+def _background(samples: NDArray[np.float32], found: Separated, node: Node) -> GaussianMixture:
+    """Trained on what the default method heard of it, and at that level."""
+    sound = STFT.apply(samples, bands.to_bins(found.shares[-1]))
+    level = max(float(np.square(sound).mean()), _LOWEST_LEVEL**2)
+    mixture = fit_mixture([sound / level**0.5], node, SOUND_COMPONENTS)
+    return mixture.scaled(max(level, _LOWEST_LEVEL))

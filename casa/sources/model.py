@@ -1,0 +1,29 @@
+"""What is known about one sound, in the form that each monaural method needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.nodes.algonquin import Algonquin
+from vmp_backend.nodes.protocol import Node
+from vmp_backend.nodes.scale_sum import ScaleSum
+from vmp_backend.published.mixture import GaussianMixture
+
+NODES: dict[str, Node] = {"algonquin": Algonquin(), "scale-sum": ScaleSum()}
+"""The nodes for which a saved model holds a mixture."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SourceModel:
+    """One sound at unit power.
+
+    Attributes
+    ----------
+    spectral
+        For `vmp`, on the STFT.
+    mixtures
+        For the paper's methods, on the warped bank, by the node's name.
+    """
+
+    spectral: SpectralModel
+    mixtures: Mapping[str, GaussianMixture]

@@ -1,0 +1,55 @@
+"""From what `--source` gave, a clip or a saved model, to what a method needs."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.errors import InputError
+from casa.methods.protocol import Signal
+from casa.sources import frames
+from casa.sources.files import load_source
+from casa.sources.fitting import default_components, fit_mixture, fit_spectral
+from vmp_backend.adaptive import bands
+from vmp_backend.adaptive.candidates import Candidates
+from vmp_backend.adaptive.fitting import fit_sound
+from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.nodes.protocol import Node
+from vmp_backend.published.mixture import GaussianMixture
+
+_MOST_SPECTRA = 16
+
+
+def spectral_model(source: Signal | Path, name: str) -> SpectralModel:
+    """For the default method."""
+    return (
+        load_source(source).spectral if isinstance(source, Path) else fit_spectral([source], name)
+    )
+
+
+def mixture_model(
+    source: Signal | Path, spectral: SpectralModel, node_name: str, node: Node
+) -> GaussianMixture:
+    """For one of the paper's methods."""
+    if not isinstance(source, Path):
+        excerpts = [samples for samples, _ in frames.excerpts([source])]
+        return fit_mixture(excerpts, node, default_components(spectral))
+    mixtures = load_source(source).mixtures
+    if node_name not in mixtures:
+        raise InputError(f"{source} holds no mixture for {node_name}. Fit the model again.")
+    return mixtures[node_name]
+
+
+def power_spectra(
+    source: Signal | Path, name: str = "the source"
+) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+    """Frequencies in Hz, (n_bands,), and up to 16 typical spectra, (n_components, n_bands).
+
+    They are linear power, commonest first, where white noise of the same power would have 1.
+    """
+    if isinstance(source, Path):
+        model = load_source(source).spectral
+    else:
+        model = fit_sound(frames.clip_bands([source], name))
+    typical = Candidates(model.spectra, model.envelope.weights).merged(_MOST_SPECTRA)
+    return bands.CENTRES_HZ, typical.spectra[np.argsort(-typical.weights)]

@@ -1,0 +1,1 @@
+"""The default method: the scale sum node, with mixtures that have memory and adapt."""

@@ -1,0 +1,69 @@
+"""A coarse, joint look at all sources, at a cost that grows only in line with their number.
+
+One source at a time meets a short list of what all the others may add up to.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vmp_backend.arrays import Floats, pieces, relative_likelihood
+from vmp_backend.clustering import cluster_means, weighted_groups
+from vmp_backend.nodes import scale_sum
+
+_TEMPER = 0.4  # Bands are neither independent nor modelled exactly.
+_FRAMES_AT_ONCE = 16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Candidates:
+    """Spectra, (n_candidates, n_bands), with their probabilities, (n_candidates,)."""
+
+    spectra: Floats
+    weights: Floats
+
+    def scaled(self, gain: Floats) -> "Candidates":
+        return Candidates(self.spectra * gain, self.weights)
+
+    def merged(self, limit: int) -> "Candidates":
+        """With similar candidates joined, until at most `limit` are left."""
+        if len(self.weights) <= limit:
+            return self
+        labels = weighted_groups(np.log(self.spectra), self.weights, limit)
+        weights = np.bincount(labels, self.weights).astype(np.float32)
+        return Candidates(cluster_means(self.spectra, labels, self.weights), weights)
+
+    def plus(self, other: "Candidates") -> "Candidates":
+        """Every sum of one of these and one of the others, with the latter varying fastest."""
+        spectra = (self.spectra[:, None] + other.spectra).reshape(-1, self.spectra.shape[1])
+        return Candidates(spectra, np.outer(self.weights, other.weights).ravel())
+
+    def log_joint(self, power: Floats) -> Floats:
+        """(n_frames, n_bands) -> (n_frames, n_candidates)."""
+        slopes, offsets = scale_sum.linear_form(self.spectra)
+        return (_TEMPER * power) @ slopes + (_TEMPER * offsets + np.log(self.weights))
+
+    def log_evidence(self, power: Floats) -> float:
+        """Of all frames together."""
+        scores = self.log_joint(power)
+        return float((scores.max(axis=1) + np.log(relative_likelihood(scores).sum(axis=1))).sum())
+
+
+def all_but(index: int, sources: Sequence[Candidates], limit: int) -> Candidates:
+    """At most `limit` candidates for the sum of every source but one."""
+    first, *others = (source.merged(limit) for source in [*sources[:index], *sources[index + 1 :]])
+    for other in others:
+        first = first.plus(other).merged(limit)
+    return first
+
+
+def component_evidence(power: Floats, own: Candidates, rest: Candidates) -> Floats:
+    """The log likelihood of each own component, averaged over the rest: (n_frames, n_own)."""
+    both = rest.plus(own)
+    slopes, offsets = scale_sum.linear_form(both.spectra)
+    evidence = np.empty((len(power), len(own.weights)), np.float32)
+    for rows in pieces(len(power), _FRAMES_AT_ONCE):
+        likelihood = relative_likelihood((_TEMPER * power[rows]) @ slopes + _TEMPER * offsets)
+        evidence[rows] = rest.weights @ likelihood.reshape(-1, len(rest.weights), len(own.weights))
+    return np.log(evidence)

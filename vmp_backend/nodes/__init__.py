@@ -1,0 +1,1 @@
+"""Mixing nodes: how the sources' log powers give rise to what is observed in one bin."""
