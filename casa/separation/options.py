@@ -73,12 +73,9 @@ def make_plan(options: Options) -> Plan:
     _check_count("the number of sources", len(options.sources), 0, MAX_SOURCES)
     check_source_names(map(canonical, options.sources))
     sources = {canonical(name): source for name, source in options.sources.items()}
-    stems = None
-    if method is None or method.built_in:
-        n_voices = MAX_VOICES if options.voices is None else options.voices
-        stems = [*map(voice_name, range(n_voices)), *sources, BACKGROUND]
-    gains = check_gains(options.gains, stems)
-    options = replace(options, method=method, sources=sources, gains=gains)
+    options = replace(options, method=method, sources=sources)
+    stems = _possible_stems(options, MAX_VOICES) if method is None or method.built_in else None
+    options = replace(options, gains=check_gains(options.gains, stems))
     if options.hrtf is None:
         return Plan(options, None, ())
 
@@ -112,6 +109,7 @@ def choose_method(recording: Recording, options: Options) -> MethodEntry:
     if method.binaural and options.voices == 0:
         raise InputError(f"{method.name} tracks 1 to {MAX_VOICES} voices, not 0.")
     if method.built_in and not method.binaural:
+        check_gains(options.gains, _possible_stems(options, 1))
         for unused in ("hrtf", "codebook", "particles"):
             if getattr(options, unused) is not None:
                 _log.warning("%s is a one-microphone method: --%s is unused.", method.name, unused)
@@ -129,6 +127,11 @@ def make_settings(plan: Plan, rate: int | None) -> Settings:
         particles=None if options.particles is None else int(options.particles),
         seed=int(options.seed),
     )
+
+
+def _possible_stems(options: Options, most_voices_untold: int) -> list[str]:
+    n_voices = most_voices_untold if options.voices is None else options.voices
+    return [*map(voice_name, range(n_voices)), *options.sources, BACKGROUND]
 
 
 def _open_source(name: str, source: SourceLike, rate: int | None) -> Signal | Path:

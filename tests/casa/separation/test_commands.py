@@ -27,6 +27,7 @@ def names_in(folder):
         ("--hrtf mix.wav", "SOFA"),
         ("--gain voice1=-6", "no stem 'voice1'"),
         ("--voices 2 --gain voice_3=-6", "no stem 'voice_3'"),
+        ("--channels 1 --gain voice_2=-6", "no stem 'voice_2'"),
         ("--gain voice_1", "a name and a value"),
         ("--gain voice_1=loud", "not a number"),
         ("--gain voice_1=nan", "nan dB"),
