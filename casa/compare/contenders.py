@@ -17,12 +17,14 @@ from casa.compare.stems import SECONDS, TRACKS, resample, stem_files
 from casa.estimate.types import Tracks
 from casa.methods.registry import MethodEntry
 from casa.metrics.seeding import global_seed
+from casa.separation.options import MAX_VOICES
 
 Told = dict[str, Any]
 """What a method is given beside the mixture, under the keys of `_WORDS`."""
 Output = tuple[Sequence[ArrayLike], Tracks | None]
 
-MAX_VOICES = 4
+_ONE_UNKNOWN_VOICE = ("algonquin", "scale-sum")
+"""Without clips these put all speech in one stem, which then stands for every talker."""
 _WORDS = {
     "voices": "talkers",
     "head": "head",
@@ -109,6 +111,8 @@ class Separator(Runnable):
         head = ["head"] if self.with_head else []
         if self.entry.name == "bootstrap":  # The 2003 filter has no model of a background.
             return _on_offer(scene, "voices", *head)
+        if self.entry.name in _ONE_UNKNOWN_VOICE and len(scene.images) > 1 and not scene.clips:
+            return _on_offer(scene, "noise_clip")
         if self.entry.binaural:
             return _on_offer(scene, "voices", "noise_clip", *head)
         return _on_offer(scene, "voices", "noise_clip", "clips", *([] if self.trusted else head))
@@ -123,12 +127,13 @@ class Separator(Runnable):
                 mixture,
                 rate=scene.rate,
                 method=self.entry,
-                voices=0 if enrolled else told["voices"],
+                voices=0 if enrolled else told.get("voices", 1),
                 hrtf=told.get("head"),
                 sources=enrolled | noise,
                 seed=seed,
             )
-            return [result.stems[name] for name in enrolled] or result.voices, result.tracks
+            stems = [result.stems[name] for name in enrolled] or result.voices
+            return stems * (1 if "voices" in told else len(scene.images)), result.tracks
 
         return run
 

@@ -89,7 +89,7 @@ def test_separate(cluster, make_scene, run_casa):
     inputs = [f"take{k}.wav" for k in range(4)]
     for k, path in enumerate(inputs):
         write_audio(path, make_scene("a", start=4000 * k).sum(0)[:, :8000], 16000)
-    command = ("separate", *inputs, "--method=bootstrap", "--voices=1", "--particles=300")
+    command = ("separate", *inputs, "--voices=2")
     assert run_casa(*command, "--no-report", "-o", "local").status == 0
     with cluster("casa.separation.batch") as address:
         assert run_casa(*command, "--no-report", "-o", "remote", "--scheduler", address).status == 0

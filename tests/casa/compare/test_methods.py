@@ -188,3 +188,31 @@ def test_scores_agree_with_the_referee(shared_data):
     for angle in ("azimuth", "elevation", "left-right"):
         ours = score.values[f"{angle.replace('-', '_')}_error_deg"]
         assert ours == pytest.approx(theirs[f"{angle} error, degrees"], abs=0.02)
+
+
+def test_our_methods_are_told_what_the_scene_has(make_scene):
+    make_scene("enrolled", pans=[[1], [1]], clips=True)
+    make_scene("unknown")
+    result = compare(["smc", "vmp", "scale-sum", "algonquin"])
+    ends = {(score.scene, score.method): score.note or score.told for score in result.scores}
+    assert ends["enrolled", "smc"] == "The scene has 1 channel(s)."
+    assert ends["unknown", "smc"] == ends["unknown", "vmp"] == "talkers"
+    assert ends["unknown", "scale-sum"] == ends["unknown", "algonquin"] == "nothing"
+    for method in ("vmp", "scale-sum", "algonquin"):
+        assert ends["enrolled", method] == "talkers, noise clip, enrolment clips"
+
+
+def test_enrolment_clips_reach_a_method_as_sources(make_scene, speech):
+    make_scene("a", pans=[[1], [1]], clips=True)
+    seen = []
+    compare([lambda signal, settings: seen.append(settings) or iter(())])
+    assert seen[0].voices == 0 and list(seen[0].sources) == ["talker1", "talker2", "noise"]
+    clip = seen[0].sources["talker2"].read(0, 24000)[0]
+    assert np.corrcoef(clip, speech[1, 24000:])[0, 1] > 0.99
+
+
+def test_a_missing_head_fails_and_is_not_replaced(make_scene):
+    make_scene("a", head="gone.sofa")
+    with_head, without = compare(["smc", "smc-no-head"]).scores
+    assert with_head.status == "failed" and "gone.sofa" in with_head.note
+    assert (without.status, without.told) == ("ok", "talkers")
