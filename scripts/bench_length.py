@@ -5,7 +5,7 @@
 
 The scene is repeated, so its talkers should stand still. Every repeat is scored with the stems
 that the talkers had in the first: a swap or a seam shows as a poor worst repeat. Other options go
-to casa.
+to casa. Run `casa demo` first, so that compiling is not counted.
 """
 
 import argparse
