@@ -49,7 +49,7 @@ def estimate(signal: Signal, settings: Settings) -> Iterator[SourceEstimate]:
 
     surveys = in_threads(look, range(len(spans)))
     casts = link(surveys, [start / RATE for start, _ in spans], settings.voices)
-    resting = _resting_azimuths(casts)
+    resting = _resting_azimuths(casts, settings.voices or 0)
 
     def separate(index: int) -> SourceEstimate:
         block = Block(tracker, index, signal.read(*spans[index]), cues_of(index), casts[index])
@@ -73,15 +73,16 @@ def tracker_for(signal: Signal, settings: Settings) -> Tracker:
     if settings.sources:
         from casa.sources import power_spectra
 
-        known = {name: power_spectra(source) for name, source in settings.sources.items()}
+        known = {name: power_spectra(source, name) for name, source in settings.sources.items()}
     speech = cache(partial(SpeechModel.of, codebooks.load(settings.codebook, ENTRIES)))
     listener = Listener.of(settings.head)
     return Tracker(listener, speech, known, signal.bandwidth_hz, particles, settings.seed)
 
 
-def _resting_azimuths(casts: list[Cast]) -> np.ndarray:
+def _resting_azimuths(casts: list[Cast], voices: int) -> np.ndarray:
     """Where each voice was last heard, or else is first heard, (n_blocks, n_voices)."""
-    place = {v: each.path[0] for cast in casts[::-1] for v, each in cast.talkers.items()}
+    place = dict.fromkeys(range(voices), len(LATERAL_DEG) // 2)
+    place |= {v: each.path[0] for cast in casts[::-1] for v, each in cast.talkers.items()}
     cells = []
     for cast in casts:
         cells.append([place[voice] for voice in sorted(place)])

@@ -95,7 +95,7 @@ class Block:
     def _follow_directions(self, cues: Cues) -> list[Course]:
         tracker, sources = self.tracker, (*self.cast.talkers.values(), *self.cast.noises)
         paths_deg = np.array([LATERAL_DEG[each.path] for each in sources])
-        densities = [density(cues, tracker.listener.models, each.path) for each in sources]
+        densities = [density(cues, tracker.listener.models[0], each.path) for each in sources]
         keys = [make_key(tracker.seed, self.index, source, 0) for source in range(len(sources))]
         return follow_directions(
             cues, tracker.listener.grid, paths_deg, densities, tracker.particles, keys

@@ -1,123 +1,120 @@
-"""How many talkers a block holds.
+"""How many paths a block needs.
 
-One more path always explains a little more, because the head is not exactly right. It is a talker
-only if it explains much more at some moments, and comes and goes apart from every other path,
-and has a pitch.
+One more path always explains a little more, because the head is not exactly right. It is a source
+only if it explains much more at some moments, and comes and goes apart from every other path.
+A source is a talker if it has a pitch.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casa.tracker.cues import Cues, mixture
 from casa.tracker.hermitian import Floats
-from casa.tracker.lookahead import LookAhead, Path
-from casa.tracker.voiceprint import voicing
+from casa.tracker.lookahead import Lead, LookAhead, Path, best_models
+from casa.tracker.turns import Turn, cut_turns, whole_turn
+from casa.tracker.voiceprint import is_voiced, voicing
 
 MOST_VOICES = 4
 
 _SLIGHT = 0.1  # a step's likelihood must grow by more than this share to count
 _FAINT = 10.0  # a log likelihood that is not worth explaining
-_LEAST_GAIN, _LEAST_GAIN_A_STEP = 1.5, 0.015
-_LEAST_INDEPENDENCE = 0.015
+_LEAST_GAIN, _LEAST_GAIN_A_STEP = 1.5, 0.012
 _EXPECTED = 0.5  # the gain asked of a talker who is known to exist, against one who is not
-_LEAST_VOICING = 0.008
-_MOST_NOISES = 1
 _BAND_EDGES = (24, 48, 96, 160)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Sighting:
-    """One talker in one block.
-
-    Attributes
-    ----------
-    path, heard : (n_steps,)
-        `heard` is from 0 to 1.
-    gain
-        What the talker adds to the others, in steps of clear speech.
-    """
-
-    path: Path
-    heard: Floats
-    voiceprint: Floats
-    gain: float
+_MOMENT = 12  # steps
+_APART, _BRIEFLY_APART, _IN_TURN = 0.015, 0.008, 0.5
+_MOST_NOISES = 1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Survey:
-    """What a block holds: talkers, and sounds that have a direction but no voice."""
+    """What a block holds: talkers' turns, and sounds that have a direction but no voice."""
 
-    talkers: list[Sighting]
-    noises: list[Sighting]
+    turns: list[Turn]
+    noises: list[Turn]
 
 
-def survey(cues: Cues, models: Floats, voices: int | None) -> list[Survey]:
-    """What the block seems to hold. If that is fewer talkers than `voices`, further surveys follow,
-    each with one more."""
-    search, most = LookAhead(cues, models), voices or MOST_VOICES
+class _Found(NamedTuple):
+    """A path, with each step's part in its voice print and its gain over the other paths."""
+
+    lead: Lead
+    prints: Floats
+    gains: Floats
+
+
+def survey(cues: Cues, models: Sequence[Floats], voices: int | None) -> list[Survey]:
+    """What the block seems to hold. With `voices`, surveys with uncut paths follow, one more in
+    each, for when that is too few."""
+    search, most = LookAhead(cues, best_models(cues, models)), voices or MOST_VOICES
     least = (_LEAST_GAIN + _LEAST_GAIN_A_STEP * len(cues.bin)) * (_EXPECTED if voices else 1)
-    solutions: list[list[Sighting]] = [[]]
+    solutions: list[list[_Found]] = [[]]
     n_real, n_talkers, before = 0, 0, _likelihood(search, [])
     for leads in islice(search.solutions(), most + _MOST_NOISES):
         paths = [lead.path for lead in leads]
-        now, prints = _likelihood(search, paths), search.prints(paths).sum(1)
+        now = _likelihood(search, paths)
         gains = [
-            _gain(now, _likelihood(search, paths[:k] + paths[k + 1 :])) for k in range(len(paths))
+            _gains(now, _likelihood(search, paths[:k] + paths[k + 1 :])) for k in range(len(paths))
         ]
-        found = [
-            Sighting(lead.path, lead.heard, *rest)
-            for lead, *rest in zip(leads, prints, gains, strict=True)
-        ]
-        solutions.append(sorted(found, key=lambda sighting: -voicing(sighting.voiceprint)))
-        if (
-            min(_gain(now, before), *gains) > least
-            and _independence(search, paths) > _LEAST_INDEPENDENCE
+        found = list(map(_Found, leads, search.prints(paths), gains))
+        solutions.append(sorted(found, key=lambda each: -voicing(each.prints.sum(0))))
+        if min(each.sum() for each in (_gains(now, before), *gains)) > least and _independent(
+            search, paths
         ):
             n_real, before = len(found), now
-            n_talkers = min(sum(voicing(each) > _LEAST_VOICING for each in prints), most)
+            n_talkers = min(sum(is_voiced(each.prints.sum(0)) for each in found), most)
         elif len(found) >= (voices or 0):
             break
         if n_talkers == most:
             break
-    return [
-        Survey(solutions[max(n_real, count)][:count], solutions[max(n_real, count)][count:])
-        for count in range(n_talkers, (voices or n_talkers) + 1)
-    ]
+    real = solutions[n_real]
+    turns = [turn for each in real[:n_talkers] for turn in cut_turns(*each)]
+    result = [Survey(turns, [whole_turn(*each) for each in real[n_talkers:]])]
+    for count in range(min(n_talkers + 1, most), (voices or 0) + 1):
+        whole = [whole_turn(*each) for each in solutions[max(n_real, count)]]
+        result.append(Survey(whole[:count], whole[count:]))
+    return result
 
 
 def _likelihood(search: LookAhead, paths: list[Path]) -> Floats:
-    """Each step's log likelihood over that of diffuse sound."""
-    densities = search.densities(paths)
-    return (np.log(mixture(search.cues, densities) / densities[0]) * search.cues.weight).sum(1)
+    return search.likelihood(mixture(search.cues, search.densities(paths)))
 
 
-def _gain(more: Floats, fewer: Floats) -> float:
+def _gains(more: Floats, fewer: Floats) -> Floats:
     growth = (more - fewer) / (np.maximum(np.maximum(more, fewer), 0) + _FAINT)
-    return float((growth - np.clip(growth, -_SLIGHT, _SLIGHT)).sum())
+    return growth - np.clip(growth, -_SLIGHT, _SLIGHT)
 
 
-def _independence(search: LookAhead, paths: list[Path]) -> float:
-    """The least, over pairs of paths, of how far separate bands agree on which one has the lead.
+def _independent(search: LookAhead, paths: list[Path]) -> bool:
+    """Whether, for each pair of paths, separate bands agree on when one has the lead.
 
-    Two talkers gain and lose it in all bands together. Two paths on one talker each take the
-    frequencies that suit them, whatever is said.
+    Two talkers gain and lose it in all bands together, from moment to moment or in whole turns.
+    Two paths on one talker each take the frequencies that suit them, whatever is said.
     """
     cues, densities = search.cues, np.stack(search.densities(paths))
     taken = (densities[1:] * (cues.weight / densities.sum(0))).reshape(len(paths), -1)
-    bins, n_bands = cues.bin.ravel(), len(_BAND_EDGES) + 1
-    cells = np.arange(len(cues.bin)).repeat(cues.bin.shape[1]) * n_bands
-    cells += np.searchsorted(_BAND_EDGES, bins)
+    bins, steps = cues.bin.ravel(), np.arange(len(cues.bin)).repeat(cues.bin.shape[1])
+    n_bands = len(_BAND_EDGES) + 1
+    cells = steps * n_bands + np.searchsorted(_BAND_EDGES, np.arange(bins.max() + 1))[bins]
+    moments = bins // 4 + (bins.max() // 4 + 1) * (steps // _MOMENT)
 
-    def agreement(values: np.ndarray) -> float:
+    def across_bands(values: NDArray[np.floating]) -> float:
         sums = np.bincount(cells, values, len(cues.bin) * n_bands).reshape(-1, n_bands)
         return float((sums.sum(1) ** 2).sum() - (sums**2).sum())
 
-    least = 1.0
+    def agreement(first: Floats, both: Floats, groups: NDArray[np.integer]) -> float:
+        usual = (np.bincount(groups, first) / (np.bincount(groups, both) + 1e-6))[groups]
+        most = across_bands(both * np.sqrt(np.abs(usual * (1 - usual))))
+        return across_bands(first - usual * both) / (most + 1e-9)
+
     for first, second in combinations(taken, 2):
-        both = first + second
-        usual = (np.bincount(bins, first) / (np.bincount(bins, both) + 1e-6))[bins]
-        most = agreement(both * np.sqrt(usual * (1 - usual)))
-        least = min(least, agreement(first - usual * both) / (most + 1e-9))
-    return least
+        overall = agreement(first, first + second, bins)
+        if overall < _APART or (
+            overall < _IN_TURN and agreement(first, first + second, moments) < _BRIEFLY_APART
+        ):
+            return False
+    return True

@@ -5,7 +5,7 @@ spatial covariance with a trace of 2 is a point m inside it. The complex angular
 1 / (det R (z^H R^-1 z)^2) is then (1 - |m|^2) / (1 - m.s)^2.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +30,7 @@ _DIFFUSE_SHARE = 0.1
 _SHARE = 0.25  # of a step's cues, that a new talker is expected to take
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Cues:
+class Cues(NamedTuple):
     """The same number of bins from each step of time.
 
     Attributes

@@ -1,91 +1,138 @@
-"""Which talker of one block is which talker of the next, by where they are and how they sound."""
+"""Whose each turn is, over the whole recording, by where it comes from and how it sounds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
-from casa.tracker.counting import MOST_VOICES, Sighting, Survey
+from casa.tracker.counting import MOST_VOICES, Survey
 from casa.tracker.cues import STEP_S
 from casa.tracker.hermitian import Floats
+from casa.tracker.lookahead import Path
+from casa.tracker.turns import Turn
 from casa.tracker.voiceprint import likeness
 
-_NEAR_DEG, _DRIFT_DEG_A_S, _FAR_DEG = 5.0, 3.0, 12.0  # how far a talker usually moves unheard
+_BEAM = 12  # assignments kept open
+_NEAR_DEG, _DRIFT_DEG_A_S, _FAR_DEG = 4.0, 1.0, 7.0  # how far a still talker seems to move unheard
 _SAME_VOICE = 4.0
-_NEWCOMER = 3.5  # the cost of a voice not heard before
+_NEWCOMER, _EXPECTED_NEWCOMER = 4.0, 2.0  # the cost of a voice not heard before
 _LEAST_GAIN = 2.0  # times the root of the number of blocks, since each may show a phantom
+
+
+class Route(NamedTuple):
+    """A source's cell of the lateral angle at each step of a block, and whether it is heard."""
+
+    path: Path
+    heard: Floats
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cast:
     """The sources of one block. Talkers go by their index in the whole recording, in order."""
 
-    talkers: dict[int, Sighting]
-    noises: list[Sighting]
+    talkers: dict[int, Route]
+    noises: list[Route]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Known:
+class _Voice(NamedTuple):
     voiceprint: Floats
-    gain: float
-    last_cell: float
-    last_heard_s: float
+    latest: Turn
+    start_s: float  # of the latest turn's block
+
+
+class _Assignment(NamedTuple):
+    cost: float
+    voices: tuple[_Voice, ...]
+    choice: int  # for the latest turn
+    earlier: "_Assignment | None"
 
 
 def link(surveys: list[list[Survey]], starts_s: list[float], voices: int | None) -> list[Cast]:
     """Name the talkers of every block, in the order in which they first speak.
 
-    If fewer are found than `voices`, the rest are taken to be hard to tell from the others, and
-    every block gets that many more.
+    If fewer are found than `voices` and most blocks need paths for them all, the rest are taken to
+    be hidden behind them, and every block gets more paths. In a conversation they are taken to be
+    silent.
     """
-    for missing in range(MOST_VOICES + 1):
+    for missing in range(MOST_VOICES + 2):
         chosen = [options[min(missing, len(options) - 1)] for options in surveys]
-        named, known = _follow([each.talkers for each in chosen], starts_s, voices or MOST_VOICES)
-        if len(known) >= (voices or 0):
+        turns = [
+            (block, turn)
+            for block, each in enumerate(chosen)
+            for turn in sorted(each.turns, key=lambda turn: turn.first)
+        ]
+        owners = _assign([(turn, starts_s[block]) for block, turn in turns], voices)
+        paths = np.median([len({id(turn.path) for turn in each.turns}) for each in chosen])
+        if len(set(owners)) >= (voices or 0) or (len(surveys) > 1 and paths < len(set(owners))):
             break
-    least = -np.inf if voices else _LEAST_GAIN * (len(surveys) - 1) ** 0.5
-    kept = [index for index, voice in enumerate(known) if voice.gain >= least]
+    gains = np.bincount(owners, [turn.gain for _, turn in turns]) if turns else np.zeros(0)
+    kept = np.flatnonzero((gains >= _LEAST_GAIN * len(surveys) ** 0.5) | bool(voices)).tolist()
+    owned: list[dict[int, list[Turn]]] = [{} for _ in surveys]
+    for (block, turn), owner in zip(turns, owners, strict=True):
+        if owner in kept:
+            owned[block].setdefault(kept.index(owner), []).append(turn)
     return [
-        Cast({new: block[old] for new, old in enumerate(kept) if old in block}, each.noises)
-        for block, each in zip(named, chosen, strict=True)
+        Cast(
+            {voice: _route(block[voice]) for voice in sorted(block)},
+            [_route([n]) for n in each.noises],
+        )
+        for block, each in zip(owned, chosen, strict=True)
     ]
 
 
-def _follow(
-    blocks: list[list[Sighting]], starts_s: list[float], most: int
-) -> tuple[list[dict[int, Sighting]], list[_Known]]:
-    known: list[_Known] = []
-    casts = []
-    for block, start_s in zip(blocks, starts_s, strict=True):
-        sightings = sorted(block, key=lambda sighting: _span(sighting)[0])
-        costs = np.full((len(sightings), most), _NEWCOMER)
-        for row, sighting in enumerate(sightings):
-            costs[row, : len(known)] = [_cost(voice, sighting, start_s) for voice in known]
-        # Ties go to the first order, so newcomers take the next free indices in turn.
-        orders = np.array(list(permutations(range(most), len(sightings))), np.intp)
-        order = orders[costs[np.arange(len(sightings)), orders].sum(1).argmin()].tolist()
-        casts.append(dict(sorted(zip(order, sightings, strict=True), key=lambda pair: pair[0])))
-        for index, sighting in casts[-1].items():
-            last = _span(sighting)[1]
-            voiceprint, gain = sighting.voiceprint, sighting.gain
-            if index < len(known):
-                voiceprint, gain = voiceprint + known[index].voiceprint, gain + known[index].gain
-            voice = _Known(voiceprint, gain, sighting.path[last], start_s + last * STEP_S)
-            known[index : index + 1] = [voice]
-    return casts, known
+def _assign(turns: list[tuple[Turn, float]], voices: int | None) -> list[int]:
+    """Each turn's voice, by a beam search."""
+    beam = [_Assignment(0.0, (), 0, None)]
+    for turn, start_s in turns:
+        options = [each for before in beam for each in _extend(before, turn, start_s, voices)]
+        options.sort(key=lambda option: option.cost)
+        # Of assignments that leave the voices in the same places, only the best can win.
+        distinct = {
+            frozenset(voice.latest for voice in each.voices): each for each in options[::-1]
+        }
+        beam = sorted(distinct.values(), key=lambda option: option.cost)[:_BEAM]
+    best = max(beam, key=lambda each: len(each.voices) == voices)
+    owners = []
+    while best.earlier:
+        owners.append(best.choice)
+        best = best.earlier
+    return owners[::-1]
 
 
-def _span(sighting: Sighting) -> tuple[int, int]:
-    """The first and the last step at which a talker is clearly heard."""
-    lasting = np.convolve(sighting.heard, np.ones(3), "full")[1:-1]
-    clear = np.flatnonzero(lasting >= 0.4 * lasting.max())
-    return int(clear[0]), int(clear[-1])
+def _extend(
+    before: _Assignment, turn: Turn, start_s: float, voices: int | None
+) -> Iterator[_Assignment]:
+    known = before.voices
+    for index, voice in enumerate(known):
+        now = _Voice(voice.voiceprint + turn.voiceprint, turn, start_s)
+        cost = before.cost + _cost(voice, turn, start_s)
+        yield _Assignment(cost, (*known[:index], now, *known[index + 1 :]), index, before)
+    if len(known) < (voices or MOST_VOICES):
+        cost = before.cost + (_EXPECTED_NEWCOMER if voices else _NEWCOMER)
+        yield _Assignment(
+            cost, (*known, _Voice(turn.voiceprint, turn, start_s)), len(known), before
+        )
 
 
-def _cost(voice: _Known, sighting: Sighting, start_s: float) -> float:
-    step = max(_span(sighting)[0], round((voice.last_heard_s - start_s) / STEP_S))
-    step = min(step, len(sighting.path) - 1)
-    unheard_s = max(start_s + step * STEP_S - voice.last_heard_s, 0)
-    usual = min(_NEAR_DEG + _DRIFT_DEG_A_S * unheard_s, _FAR_DEG)
-    moved = np.log1p(((sighting.path[step] - voice.last_cell) / usual) ** 2)
-    return float(1.5 * moved - _SAME_VOICE * likeness(voice.voiceprint, sighting.voiceprint))
+def _cost(voice: _Voice, turn: Turn, start_s: float) -> float:
+    latest = voice.latest
+    ended = latest.last - (start_s - voice.start_s) / STEP_S  # in steps of this turn's block
+    if start_s == voice.start_s and turn.first <= ended:
+        return 20.0 + ended - turn.first  # nobody speaks from two places at once
+    step = int(np.clip(ended, turn.first, turn.last))
+    gap = max(step - ended, 0)
+    usual = min(_NEAR_DEG + _DRIFT_DEG_A_S * STEP_S * gap, _FAR_DEG)
+    usual += min(max(latest.pace, turn.pace) * gap, 25.0)
+    moved = np.log1p(((turn.path[step] - latest.path[latest.last]) / usual) ** 2)
+    return float(1.5 * moved - _SAME_VOICE * likeness(voice.voiceprint, turn.voiceprint))
+
+
+def _route(turns: list[Turn]) -> Route:
+    """One voice's turns, joined by straight lines."""
+    path, heard = np.full(len(turns[0].path), -1), np.zeros_like(turns[0].heard)
+    for turn in turns:
+        span = slice(turn.first, turn.last + 1)
+        path[span], heard[span] = turn.path[span], turn.heard[span]
+    known = np.flatnonzero(path >= 0)
+    return Route(np.interp(np.arange(len(path)), known, path[known]).round().astype(np.intp), heard)

@@ -26,12 +26,12 @@ class Listener:
 
     own: hrtf.Head | None
     rough: RoughHead
-    models: Floats
+    models: list[Floats]
     grid: DirectionGrid
 
     @classmethod
     def of(cls, own: hrtf.Head | None) -> "Listener":
         rough = RoughHead.of(own or hrtf.builtin())
         models = rough_models(rough)
-        grid = DirectionGrid.of(own) if own else DirectionGrid(LATERAL_DEG, np.zeros(1), models)
+        grid = DirectionGrid.of(own) if own else DirectionGrid(LATERAL_DEG, np.zeros(1), models[0])
         return cls(own, rough, models, grid)

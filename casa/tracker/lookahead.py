@@ -3,7 +3,7 @@
 Paths are found one at a time, each on the evidence that the others leave unexplained.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -29,11 +29,13 @@ LATERAL_DEG = np.arange(-WIDEST_LATERAL_DEG, WIDEST_LATERAL_DEG + 1.0)
 Path = NDArray[np.intp]
 """An index into `LATERAL_DEG` for each step."""
 
-# How far a rough head's phase is off, in radians: anywhere, at 4 kHz, and again at the side.
-_BLUR, _HIGH_BLUR, _SIDE_BLUR = 0.03, 0.2, 0.3
-_DIFFUSE = 0.02
+# How far a rough head's phase is off, in radians: anywhere, and more at 4 kHz to the side.
+_BLUR, _SIDE_BLUR = 0.03, 0.3
+_FITS = ((0.2, 0.02), (0.4, 0.05))  # more at 4 kHz, and the share of diffuse sound
+_NEARLY = 0.93
 _CLEAR = 6.0  # evidence in a step that counts as half heard
 _MASKING = 0.1  # plus this share of the step's best evidence
+_GHOST = 0.06  # the share of a talker's evidence that a second path on that talker can add
 _CLOSE_DEG = 15
 _SWERVE = 1.5  # the cost of leaving a meeting at another speed, for a degree a step
 _SAME_VOICE = 5.0  # the worth of sounding the same after a meeting as before
@@ -46,17 +48,29 @@ class Lead:
 
     path: Path
     support: Floats
+    turning: Path
 
     @property
     def heard(self) -> Floats:
         return self.support[np.arange(len(self.path)), self.path]
 
 
-def rough_models(head: RoughHead) -> Floats:
-    """Densities for `LATERAL_DEG`, wide enough for any height and for another head."""
-    side = np.abs(np.sin(np.deg2rad(np.clip(LATERAL_DEG, -90, 90))))[:, None]
-    blur = _BLUR + (_HIGH_BLUR + _SIDE_BLUR * side) * FRAMES.frequencies_hz / 4000
-    return direction_models(head.steering(LATERAL_DEG, FRAMES.size), blur, _DIFFUSE)
+def rough_models(head: RoughHead) -> list[Floats]:
+    """Densities for `LATERAL_DEG`, for a close fit and for another device in a live room."""
+    side = _SIDE_BLUR * np.abs(np.sin(np.deg2rad(np.clip(LATERAL_DEG, -90, 90))))[:, None]
+    steering, height = head.steering(LATERAL_DEG, FRAMES.size), FRAMES.frequencies_hz / 4000
+    return [
+        direction_models(steering, _BLUR + (blur + side) * height, diffuse)
+        for blur, diffuse in _FITS
+    ]
+
+
+def best_models(cues: Cues, models: Sequence[Floats]) -> Floats:
+    """The wider ones if they explain nearly as much: under narrow ones a talker seems to be two."""
+    some = Cues(*(np.ascontiguousarray(each[::5]) for each in cues))
+    diffuse = diffuse_density(some)
+    narrow, wide = (evidence(some, each, diffuse).max(1).sum() for each in models)
+    return models[bool(wide > _NEARLY * narrow)]
 
 
 class LookAhead:
@@ -75,7 +89,8 @@ class LookAhead:
             # Adding a path to the last solution fails when its paths hop between talkers, and
             # starting from still talkers fails when they move far. One of the two usually works.
             support = self._support(still)
-            still.append(Lead(np.full(len(support), support.sum(0).argmax()), support))
+            path = np.full(len(support), support.sum(0).argmax())
+            still.append(Lead(path, support, np.zeros_like(path)))
             options = [self._settle(start) for start in (still, [*best, self._follow(best)])]
             best = max((self._untangle(option) for option in options), key=_score)
             yield best
@@ -83,6 +98,10 @@ class LookAhead:
     def densities(self, paths: list[Path]) -> list[Floats]:
         """The cues' density in diffuse sound, then along each path."""
         return [self._diffuse, *(density(self.cues, self._models, path) for path in paths)]
+
+    def likelihood(self, explained: Floats) -> Floats:
+        """Each step's log likelihood under a density of the cues, over that of diffuse sound."""
+        return (np.log(explained / self._diffuse) * self.cues.weight).sum(1)
 
     def prints(self, paths: list[Path]) -> Floats:
         """Each step's part in each path's voice print, (n_paths, n_steps, n_features)."""
@@ -96,7 +115,8 @@ class LookAhead:
         key = tuple(sorted(other.path.tobytes() for other in others))
         if key not in self._scores:
             explained = mixture(self.cues, self.densities([other.path for other in others]))
-            self._scores[key] = np.maximum(evidence(self.cues, self._models, explained), 0)
+            ghost = _GHOST * np.maximum(self.likelihood(explained), 0)[:, None]
+            self._scores[key] = np.maximum(evidence(self.cues, self._models, explained) - ghost, 0)
         return self._scores[key] / (self._scores[key].max(1, keepdims=True) + self._clear)
 
     def _follow(self, others: list[Lead]) -> Lead:
@@ -141,7 +161,7 @@ def _through(support: Floats, others: list[Lead]) -> tuple[Lead, float]:
             if other.heard[run].mean() > 0.3:
                 turning[run] = speed[run]
     path, score = best_path(support, turning)
-    return Lead(path, support), score
+    return Lead(path, support, turning), score
 
 
 def _score(leads: list[Lead]) -> float:

@@ -12,6 +12,7 @@ _HARMONIC_BINS = 90  # to 1,400 Hz
 _LOW_BINS = slice(3, 32)  # 50 to 500 Hz, where a head changes little
 _PITCH, _SHAPE = slice(len(_PITCHES_HZ)), slice(len(_PITCHES_HZ), None)
 _USUAL_DISTANCE = 0.12  # one voice is usually nearer to itself, and two are farther apart
+_LEAST_VOICING = 0.01
 _ENOUGH = 3.0  # steps of clear speech
 
 
@@ -45,6 +46,10 @@ def timbre(samples: Floats, step: int, n_steps: int) -> Floats:
 def voicing(voiceprint: Floats) -> float:
     """How much of a print has a steady pitch: about 0.1 for speech, and near 0 for noise."""
     return float(voiceprint[_PITCH].sum() / (voiceprint[_SHAPE].sum() + 0.3))
+
+
+def is_voiced(voiceprint: Floats) -> bool:
+    return voicing(voiceprint) > _LEAST_VOICING
 
 
 def likeness(first: Floats, second: Floats) -> float:
