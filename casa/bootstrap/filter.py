@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from casa.audio.samples import spans
 from casa.bootstrap.model import (
-    AZIMUTH_STEP_DEG,
-    ELEVATION_STEP_DEG,
-    START_AZIMUTH_DEG,
-    START_ELEVATION_DEG,
+    LATERAL_DEG,
+    LATERAL_STEP_DEG,
+    POLAR_STEP_DEG,
+    START_POLAR_DEG,
     Model,
     grid_direction,
 )
@@ -19,6 +19,7 @@ from casa.compute import in_threads, kernel
 from casa.particles.directions import mean_direction
 from casa.particles.random import make_key, normal, random_bits
 from casa.particles.resampling import systematic, to_weights
+from hrtf import from_lateral_polar
 
 _PARTICLES_AT_ONCE = 1 << 14
 _REPORTED = 4096
@@ -31,8 +32,8 @@ class Particles(NamedTuple):
     """Each is (n_voices, n_particles). `directions` are the nearest rows of the head's table."""
 
     entries: NDArray[np.int32]
-    azimuth_deg: NDArray[np.float32]
-    elevation_deg: NDArray[np.float32]
+    lateral_deg: NDArray[np.float32]
+    polar_deg: NDArray[np.float32]
     directions: NDArray[np.int32]
 
 
@@ -68,8 +69,8 @@ class BootstrapFilter:
         shape = (n_voices, n_particles)
         self._particles = Particles(
             model.sampler.first(self._random.integers(2**32, size=shape, dtype=np.uint32)),
-            (2 * self._random.random(shape, np.float32) - 1) * START_AZIMUTH_DEG,
-            (2 * self._random.random(shape, np.float32) - 1) * START_ELEVATION_DEG,
+            self._random.uniform(*LATERAL_DEG, shape).astype(np.float32),
+            self._random.uniform(*START_POLAR_DEG, shape).astype(np.float32),
             np.zeros(shape, np.int32),
         )
         self._spare = deepcopy(self._particles)
@@ -100,6 +101,7 @@ class BootstrapFilter:
             _move(
                 key,
                 counter,
+                self._model.polar_deg,
                 ancestors,
                 bits,
                 *(a[voice] for a in old[:3]),
@@ -117,7 +119,7 @@ class BootstrapFilter:
         spacing = -(-len(self._ancestors) // _REPORTED)
         survivors, copies = np.unique(self._ancestors[spacing // 2 :: spacing], return_counts=True)
         weights = (copies / copies.sum()).astype(np.float32)
-        entries, azimuth, elevation, directions = Particles._make(
+        entries, lateral, polar, directions = Particles._make(
             values[:, survivors] for values in self._particles
         )
         bands = slice(model.book.spectra_db.shape[1])
@@ -125,7 +127,7 @@ class BootstrapFilter:
         mean_db = np.einsum("p,vpb->vb", weights, spectra_db)
         power = analysis.frame_power(entry_power)
         return Report(
-            np.stack(mean_direction(azimuth, elevation, weights), axis=1),
+            np.stack(mean_direction(*from_lateral_polar(lateral, polar), weights), axis=1),
             np.einsum(
                 "p,vpb,vpeb->veb", weights, entry_power, model.head_power[directions, :, bands]
             ),
@@ -140,32 +142,33 @@ class BootstrapFilter:
 def _move(
     key: np.uint64,
     counter: int,
+    polar_deg: tuple[int, int],
     ancestors: NDArray[np.int32],
     bits: NDArray[np.uint32],
     old_entries: NDArray[np.int32],
-    old_azimuth: NDArray[np.float32],
-    old_elevation: NDArray[np.float32],
+    old_lateral: NDArray[np.float32],
+    old_polar: NDArray[np.float32],
     entries: NDArray[np.int32],
-    azimuth: NDArray[np.float32],
-    elevation: NDArray[np.float32],
+    lateral: NDArray[np.float32],
+    polar: NDArray[np.float32],
     directions: NDArray[np.int32],
 ) -> None:
     """Copy one voice from the ancestors, step its direction, and draw `bits` for its next entry."""
     for particle in range(len(ancestors)):
         ancestor = np.uint32(ancestors[particle])
         entries[particle] = old_entries[ancestor]
-        azimuth[particle], elevation[particle] = old_azimuth[ancestor], old_elevation[ancestor]
+        lateral[particle], polar[particle] = old_lateral[ancestor], old_polar[ancestor]
     for pair in range(2):
         for particle in range(len(ancestors)):
             word = random_bits(key, 4 * (counter + particle) + pair)
             bits[2 * pair, particle] = np.uint32(word)
             bits[2 * pair + 1, particle] = np.uint32(word >> np.uint64(32))
-    turn, pole = np.float32(360), np.float32(90)
+    right, left = np.float32(LATERAL_DEG[0]), np.float32(LATERAL_DEG[1])
+    lowest, highest = np.float32(polar_deg[0]), np.float32(polar_deg[1])
     for particle in range(len(ancestors)):
         draw = 4 * (counter + particle)
-        around = azimuth[particle] + np.float32(AZIMUTH_STEP_DEG) * normal(key, draw + 2)
-        around -= turn * np.floor(around / turn + np.float32(0.5))
-        up = elevation[particle] + np.float32(ELEVATION_STEP_DEG) * normal(key, draw + 3)
-        up = min(max(up, -pole), pole)
-        azimuth[particle], elevation[particle] = around, up
-        directions[particle] = grid_direction(around, up)
+        across = lateral[particle] + np.float32(LATERAL_STEP_DEG) * normal(key, draw + 2)
+        around = polar[particle] + np.float32(POLAR_STEP_DEG) * normal(key, draw + 3)
+        across, around = min(max(across, right), left), min(max(around, lowest), highest)
+        lateral[particle], polar[particle] = across, around
+        directions[particle] = grid_direction(across, around)

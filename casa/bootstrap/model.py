@@ -1,4 +1,8 @@
-"""What the filter assumes: how voices begin and move, and what they sound like at the ears."""
+"""What the filter assumes: how voices begin and move, and what they sound like at the ears.
+
+The paper's azimuth and elevation are taken to be those of the CIPIC database, whose ranges it
+starts from: the lateral angle, from the median plane, and the polar angle, about the ears' axis.
+"""
 
 from dataclasses import dataclass
 
@@ -13,24 +17,27 @@ from casa.particles.prefetch import LINE, prefetch
 from codebook import Codebook
 from codebook.compute import aligned_zeros
 from codebook.sampler import Sampler
-from hrtf import Head
+from hrtf import Head, from_lateral_polar
 
-START_AZIMUTH_DEG, START_ELEVATION_DEG = 80.0, 45.0
-"""Voices begin anywhere within these angles either way of straight ahead."""
+LATERAL_DEG, POLAR_DEG = (-80, 80), (-45, 231)
+"""The angles that a voice stays between. A polar angle of 180 is behind the listener."""
 
-AZIMUTH_STEP_DEG, ELEVATION_STEP_DEG = 2.5, 1.5
+START_POLAR_DEG = (-45, 45)
+
+LATERAL_STEP_DEG, POLAR_STEP_DEG = 2.5, 1.5
 """Standard deviations of a voice's move in one frame."""
 
-EAR_CORRELATION = 0.9
+EAR_CORRELATION = 0.95
 """Between the two ears' errors in a band. A voice's quantisation error reaches both ears alike."""
 
-FLOOR = np.float32(1e-4)
+FLOOR = np.float32(10 ** (-35 / 10))
 """Power added to both sides of the comparison, so that the noise in pauses points nowhere."""
 
 _LANES = 64
 _LOOK_AHEAD = 12
 _GRID_DEG = 2
-_N_AZIMUTHS, _N_ELEVATIONS = 360 // _GRID_DEG + 1, 180 // _GRID_DEG + 1
+_LATERALS, _POLARS = (np.arange(low, high + 1, _GRID_DEG) for low, high in (LATERAL_DEG, POLAR_DEG))
+_N_LATERALS = len(_LATERALS)
 _LEAST_NOISE_DB = 1.0
 _DB_PER_NEPER = 10 / np.log(10)
 
@@ -46,6 +53,8 @@ class Model:
         Scaled so that a voice from the front has, on average, its own power at the ears.
     precision : (64,)
         One over the variance of a band's natural logarithm at one ear, given the other ear's.
+    polar_deg
+        `POLAR_DEG`, or ear height in front for a head that was measured at one height.
     """
 
     book: Codebook
@@ -54,6 +63,7 @@ class Model:
     head_power: NDArray[np.float32]
     precision: NDArray[np.float32]
     ear_correlation: float
+    polar_deg: tuple[int, int]
 
     @classmethod
     def of(
@@ -69,17 +79,12 @@ class Model:
                 f"The codebook has {analysis.n_bands} bands, but bootstrap takes at most {_LANES}."
             )
         entry_power = analysis.from_db(book.spectra_db)
-        azimuths, elevations = np.arange(-180, 181, _GRID_DEG), np.arange(-90, 91, _GRID_DEG)
-        head_power = np.stack(
-            [
-                analysis.pool(
-                    np.abs(head.response(azimuths, rows[:, None], analysis.fft_size)) ** 2
-                )
-                for rows in elevations.reshape(13, -1)
-            ]
-        ).reshape(_N_ELEVATIONS, _N_AZIMUTHS, 2, -1)
-        front = head_power[np.abs(elevations) <= START_ELEVATION_DEG]
-        response = front[:, np.abs(azimuths) <= START_AZIMUTH_DEG].mean(axis=(0, 1, 2))
+        responses = (
+            head.response(*from_lateral_polar(_LATERALS, rows[:, None]), analysis.fft_size)
+            for rows in np.array_split(_POLARS, 12)
+        )
+        head_power = np.concatenate([analysis.pool(np.abs(each) ** 2) for each in responses])
+        response = head_power[(START_POLAR_DEG[1] >= _POLARS).repeat(_N_LATERALS)].mean(axis=(0, 1))
         speech = np.einsum("e,eb->b", book.frequency, entry_power) + 1e-30
         head_power *= analysis.frame_power(speech) / analysis.frame_power(speech * response)
         heard = analysis.edges_hz[1:] <= 0.95 * bandwidth_hz
@@ -88,9 +93,10 @@ class Model:
             book,
             Sampler.of(book),
             _padded(entry_power),
-            _padded(head_power.reshape(-1, 2, analysis.n_bands)),
+            _padded(head_power),
             _padded(precision / (1 - ear_correlation**2)),
             ear_correlation,
+            (0, 0) if head.horizontal_only else POLAR_DEG,
         )
 
     def observation(self, band_power: NDArray[np.floating]) -> NDArray[np.float32]:
@@ -115,11 +121,12 @@ class Model:
 
 
 @inlined
-def grid_direction(azimuth_deg: np.float32, elevation_deg: np.float32) -> np.int32:
-    """The row of `head_power` nearest to a direction within -180..180 and -90..90."""
-    column = np.int32(azimuth_deg * np.float32(1 / _GRID_DEG) + np.float32(_N_AZIMUTHS / 2))
-    row = np.int32(elevation_deg * np.float32(1 / _GRID_DEG) + np.float32(_N_ELEVATIONS / 2))
-    return np.int32(row * _N_AZIMUTHS + column)
+def grid_direction(lateral_deg: np.float32, polar_deg: np.float32) -> np.int32:
+    """The row of `head_power` nearest to a direction within `LATERAL_DEG` and `POLAR_DEG`."""
+    per_degree, half = np.float32(1 / _GRID_DEG), np.float32(0.5)
+    column = np.int32((lateral_deg - np.float32(LATERAL_DEG[0])) * per_degree + half)
+    row = np.int32((polar_deg - np.float32(POLAR_DEG[0])) * per_degree + half)
+    return np.int32(row * _N_LATERALS + column)
 
 
 def _padded(values: NDArray[np.floating]) -> NDArray[np.float32]:

@@ -49,7 +49,7 @@ def estimate(signal: Signal, settings: Settings) -> Iterator[SourceEstimate]:
         held += islice(reports, stop - first - len(held))
         report = stacked(held)
         if head.horizontal_only:
-            report.angles_deg[..., 1::2] = (0, 90)
+            report.angles_deg[..., 3] = 90  # Such a head says nothing of elevation.
         yield _source_estimate(
             report, model, unit, first * hop, min((stop - 1) * hop, signal.n_samples)
         )
