@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from vmp_backend.errors import ModelError
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
+"""float32, wherever speed matters."""
 Labels = NDArray[np.intp]
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Works like `map`, perhaps on several threads."""
@@ -32,6 +33,11 @@ def normalised(weights: NDArray[Any]) -> Floats:
 def softmax(log_weights: Floats) -> Floats:
     """Probabilities along the last axis."""
     return normalised(relative_likelihood(log_weights))
+
+
+def log_sum_exp(values: Floats) -> Floats:
+    """Along the last axis."""
+    return values.max(axis=-1) + np.log(relative_likelihood(values).sum(axis=-1))
 
 
 def pieces(length: int, size: int) -> list[slice]:

@@ -27,6 +27,6 @@ def fit(
     """Model a noise or a talker from a few seconds of it."""
     from casa.sources.fitting import fit_source
 
-    model = fit_source(clips, output, talker=talker, components=components)
+    model = fit_source([*clips], output, talker=talker, components=components)
     kind = "a talker" if model.spectral.is_talker else "a sound other than a talker"
     typer.echo(f"Wrote {output}, a model of {kind}.")

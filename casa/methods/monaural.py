@@ -1,5 +1,6 @@
 """Adapters from `vmp_backend` to source estimates. Two channels get one gain."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from casa.sources.fitting import SOUND_COMPONENTS, fit_mixture
 from casa.sources.frames import STFT, WARPED, band_power, frame_power
 from casa.sources.model import NODES
 from casa.sources.resolving import mixture_model, spectral_model
+from vmp_backend import ModelError
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.model import SpectralModel
 from vmp_backend.adaptive.separation import Separated
@@ -27,6 +29,8 @@ from vmp_backend.published.mixture import GaussianMixture
 
 _BLOCK, _OVERLAP = 14 * RATE, RATE // 2
 _LOWEST_LEVEL = 1e-9
+
+_log = logging.getLogger(__name__)
 
 
 def vmp(signal: Signal, settings: Settings) -> Iterator[SourceEstimate]:
@@ -53,9 +57,9 @@ def published(
     and also the sound to train a background on if no clip describes one.
     """
     if (settings.voices or 0) > 1:
-        raise InputError(
-            f"The paper's methods cannot tell {settings.voices} unknown voices apart. "
-            "Give a clip of each talker with --source and add --voices 0, or use --method vmp."
+        _log.warning(
+            "This method has one model for all unknown voices, so each voice's stem holds them "
+            "all. Give a clip of each talker with --source, and add --voices 0."
         )
     models = _models(settings)
     mixtures = [
@@ -74,7 +78,7 @@ def published(
                 sources.append(_background(samples, found, node))
             average = average_models(power, sources, node, in_threads)
             shares, node = average.shares, average.node
-        yield replace(estimate, filterbank=WARPED, power=shares * power)
+        yield replace(estimate, filterbank=WARPED, power=np.multiply(shares, power))
 
 
 def _models(settings: Settings) -> dict[str, SpectralModel]:
@@ -96,8 +100,11 @@ def _adaptive(
     for start, stop in overlapping_blocks(signal.n_samples, _BLOCK, _OVERLAP):
         samples = signal.read(start, stop)
         power = band_power(samples, signal.bandwidth_hz)
-        found = separator.separate(power)
-        powers = bands.to_bins(found.shares) * bands.to_bins(power)
+        try:
+            found = separator.separate(power)
+        except ModelError as error:
+            raise InputError(f"The source models do not suit this recording. {error}") from error
+        powers = np.multiply(bands.to_bins(found.shares), bands.to_bins(power))
         yield SourceEstimate(start, stop, STFT, names, powers), samples, found
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from casa.sources.frames import WARPED
 from casa.sources.model import NODES, SourceModel
 from casa.storage.hdf5 import Format, create_model, open_model, put_array
+from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.chain import Chain, Transitions
 from vmp_backend.adaptive.model import SpectralModel
 from vmp_backend.arrays import Floats
@@ -21,6 +22,7 @@ BUILT_IN_SPEECH = Path(__file__).with_name("speech.h5")
 MAX_COMPONENTS = 2048
 MAX_MIXTURE_COMPONENTS = 128
 
+_SCALE_TOLERANCE = 1000
 _MIXTURE_FIELDS = ("mean", "precision", "concentration")
 
 
@@ -57,7 +59,15 @@ def load_source(path: str | os.PathLike[str]) -> SourceModel:
     with open_model(path, FORMAT) as file:
         pitch = _chain(file["pitch"]) if "pitch" in file else None
         spectral = SpectralModel(_chain(file["envelope"]), _array(file, "colour"), pitch)
+        _check_scale(spectral)
         return SourceModel(spectral, {name: _mixture(file[name]) for name in NODES if name in file})
+
+
+def _check_scale(model: SpectralModel) -> None:
+    powers = [bands.mean_power(model.envelope.weights @ model.spectra)]
+    powers += model.pitch.spectra.mean(axis=1).tolist() if model.pitch else []
+    if not 1 / _SCALE_TOLERANCE < min(powers) <= max(powers) < _SCALE_TOLERANCE:
+        raise ValueError("its spectra are not those of a sound at unit power")
 
 
 def _array(group: h5py.Group, name: str) -> Floats:

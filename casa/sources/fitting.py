@@ -30,7 +30,7 @@ _MOST_WARPED_FRAMES = 10_000
 
 
 def fit_source(
-    clips: AudioLike | Sequence[AudioLike],
+    clips: AudioLike | list[AudioLike],
     output: str | os.PathLike[str] | None = None,
     *,
     rate: int | None = None,
@@ -48,7 +48,7 @@ def fit_source(
     components
         Of the mixtures for the paper's methods, before pruning. By default 2, or 25 for a talker.
     """
-    clips = list(clips) if isinstance(clips, list | tuple) else [clips]  # type: ignore[list-item]
+    clips = clips if isinstance(clips, list) else [clips]
     if not clips:
         raise InputError("There is no clip to fit a model to.")
     if components is not None and not 1 <= components <= MAX_MIXTURE_COMPONENTS:
@@ -56,7 +56,8 @@ def fit_source(
     announce_compiling()
     with nullcontext() if output is None else create_model(output, FORMAT, clips) as file:
         signals = [
-            open_recording(clip, rate, min_seconds=frames.MIN_CLIP_SECONDS) for clip in clips
+            open_recording(clip, rate, trim=True, min_seconds=frames.MIN_CLIP_SECONDS)
+            for clip in clips
         ]
         spectral = fit_spectral(signals, "the source", talker)
         count = components or default_components(spectral)

@@ -9,7 +9,7 @@ from vmp_backend.nodes.protocol import Node
 from vmp_backend.nodes.scale_sum import ScaleSum
 from vmp_backend.published.mixture import GaussianMixture
 
-NODES: dict[str, Node] = {"algonquin": Algonquin(), "scale-sum": ScaleSum()}
+NODES: dict[str, Node] = {"algonquin": Algonquin(precision=10, shape=10), "scale-sum": ScaleSum()}
 """The nodes for which a saved model holds a mixture."""
 
 

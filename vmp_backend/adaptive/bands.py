@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vmp_backend.arrays import Floats
 
@@ -58,6 +59,14 @@ def coarse(values: Floats) -> Floats:
 def mean_power(spectrum: Floats) -> float:
     """The power of a sound with this spectrum, (n_bands,)."""
     return float(spectrum @ WIDTHS[: len(spectrum)] / WIDTHS.sum())
+
+
+def filled(values: Floats, known: NDArray[np.bool_]) -> Floats:
+    """With the bands that are not `known` interpolated from those that are."""
+    if known.all():
+        return values
+    centres_hz = CENTRES_HZ[: len(known)]
+    return values[..., known] @ _interpolation(centres_hz[known], centres_hz)
 
 
 @cache

@@ -3,21 +3,25 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.candidates import Candidates
 from vmp_backend.adaptive.chain import Chain
 from vmp_backend.adaptive.evidence import heavy_tailed_evidence
-from vmp_backend.adaptive.fitting import fit_chain
+from vmp_backend.adaptive.fitting import fit_chain, quiet_frames
 from vmp_backend.adaptive.model import SpectralModel
-from vmp_backend.arrays import Floats, normalised
+from vmp_backend.adaptive.pitch import preference_from
+from vmp_backend.arrays import Floats
 
 _ENVELOPE_TEMPER, _PITCH_TEMPER, _SOUND_TEMPER = 0.17, 0.4, 0.1
-_HABIT, _HABIT_FRAMES = 0.7, 30
-_LARGEST_SURPRISE = 10
+_LARGEST_SURPRISE = 6
 _COLOUR_DAMPING, _TONE_DAMPING, _DRIFT_DAMPING, _COMPONENT_DAMPING = 100, 50, 3, 30
 _DRIFT_FRAMES = 60
 _FRESH_COMPONENTS, _FRESH_WEIGHT, _FRESH_SWITCH = 12, 0.5, 0.05
+_PAUSE_COMPONENTS, _PAUSE_WEIGHT = 4, 0.2
+_RUMBLE_HZ = 90
+_NOTHING = 1e-12
 _UNHEARD = 0.7  # How much of its expected power a sound is granted where others hide it.
 _TONE_FRAMES_AND_DAMPING = ((30, 0.3), (6, 1.5))
 
@@ -29,13 +33,13 @@ class Belief:
         """`chain` is the model's envelopes as this block uses them, and `gain` is (n_bands,)."""
         self._model = model
         self._n_bands = len(gain)
-        self._chain = chain
-        self._typical = model.envelope.weights @ model.spectra[:, : self._n_bands]
-        self._posterior = np.zeros((n_frames, 0), np.float32)
-        self._pitch_chain = model.pitch
-        self._gain = np.tile(gain, (n_frames, 1))
-        self._envelope = np.ones_like(self._gain)
-        self._pitch = np.ones_like(self._gain)
+        self._chain = replace(chain, spectra=chain.spectra * gain + _NOTHING)
+        self._first_gain = gain
+        self._posterior: Floats = np.zeros((n_frames, 0), np.float32)
+        self._pitches_heard = np.zeros(0, np.float32)
+        self._gain = np.ones((n_frames, len(gain)), np.float32)
+        self._envelope: Floats = np.ones_like(self._gain)
+        self._pitch: Floats = np.ones_like(self._gain)
         self.is_talker = model.is_talker
 
     @property
@@ -45,7 +49,12 @@ class Belief:
     @property
     def level(self) -> float:
         """The power of the model at the gain that was found."""
-        return bands.mean_power(self._typical * self._gain.mean(axis=0))
+        typical = self._model.envelope.weights @ self._model.spectra[:, : self._n_bands]
+        return bands.mean_power(typical * self._whole_gain)
+
+    @property
+    def _whole_gain(self) -> Floats:
+        return self._first_gain * self._gain.mean(axis=0)
 
     def candidates(self) -> Candidates:
         """The envelopes on coarse bands."""
@@ -63,17 +72,12 @@ class Belief:
         self.choose_envelope(scores * (_ENVELOPE_TEMPER if self.is_talker else _SOUND_TEMPER))
 
     def update_pitch(self, power: Floats, rest: Floats) -> None:
-        """The same for a talker's harmonics. The pitches that were heard become likelier."""
-        chain, start = self._pitch_chain, self._model.pitch
-        if not (chain and start):
-            return
-        spectra = chain.spectra[:, : self._n_bands]
-        scores = heavy_tailed_evidence(power, rest, self._gain * self._envelope, spectra)
-        posterior = chain.smooth(scores * _PITCH_TEMPER)
-        self._pitch = posterior @ spectra
-        expected = _HABIT_FRAMES * normalised(chain.weights * start.preference)
-        habit = (normalised(posterior.sum(axis=0) + expected) / chain.weights) ** _HABIT
-        self._pitch_chain = replace(chain, preference=habit)
+        """The same for a talker's harmonics."""
+        if chain := self._model.pitch:
+            spectra = chain.spectra[:, : self._n_bands]
+            scores = heavy_tailed_evidence(power, rest, self._gain * self._envelope, spectra)
+            posterior = chain.smooth(scores * _PITCH_TEMPER)
+            self._pitch, self._pitches_heard = posterior @ spectra, posterior.sum(axis=0)
 
     def adapt(self, power: Floats, rest: Floats) -> None:
         """Move the long-term spectrum, and for other sounds than talkers the drift and components.
@@ -86,17 +90,28 @@ class Belief:
             self._gain *= _step(slope.sum(0) @ near, information.sum(0) @ near, _COLOUR_DAMPING)
             return
         self._gain *= _step(slope.sum(axis=0), information.sum(axis=0), _TONE_DAMPING)
-        pooled = (_around(part @ near, _DRIFT_FRAMES) for part in self._message(power, rest))
-        self._gain *= _step(*pooled, _DRIFT_DAMPING)
+        slope, information = (_around(p @ near, _DRIFT_FRAMES) for p in self._message(power, rest))
+        self._gain *= _step(slope, information, _DRIFT_DAMPING)
         slope, information = (self._posterior.T @ p @ near for p in self._message(power, rest))
         step = _step(slope, information, _COMPONENT_DAMPING)
         self._chain = replace(self._chain, spectra=self._chain.spectra * step)
         self._envelope = self._posterior @ self._chain.spectra
 
+    def learn_pauses(self, power: Floats) -> None:
+        """Add components for what is heard while talkers pause, which a clip may no longer show."""
+        pauses = fit_chain(quiet_frames(power), _PAUSE_COMPONENTS)
+        expected = self._chain.weights @ self._chain.spectra
+        rumble = bands.CENTRES_HZ[: self._n_bands] < _RUMBLE_HZ
+        spectra = np.where(rumble, np.minimum(pauses.spectra, expected), pauses.spectra)
+        self._chain = self._chain.joined(
+            replace(pauses, spectra=spectra), _PAUSE_WEIGHT, _FRESH_SWITCH
+        )
+
     def relearn(self, power: Floats, share: Floats) -> None:
         """Give a sound other than a talker more components, fitted to its part of the recording."""
         if not self.is_talker:
-            heard = share * share * power / self._gain + _UNHEARD * (1.001 - share) * self._envelope
+            heard = share * share * power / self._gain
+            heard += _UNHEARD * (1.001 - share) * self._envelope
             fresh = fit_chain([heard], _FRESH_COMPONENTS)
             self._chain = self._chain.joined(fresh, _FRESH_WEIGHT, _FRESH_SWITCH)
 
@@ -107,12 +122,15 @@ class Belief:
                 slope, information = (_around(part, frames) for part in self._message(power, rest))
                 self._gain *= _step(slope, information, damping)
 
-    def adapted(self) -> SpectralModel:
+    def adapted(self, live: NDArray[np.bool_]) -> SpectralModel:
         """The model at unit power, with the colour and the pitch range that were heard."""
         model = self._model
-        gain = bands.smoothed(self._gain.mean(axis=0)) / self.level
+        gain = bands.smoothed(bands.filled(self._whole_gain, live)) / self.level
         colour = model.colour * bands.extended(gain)
-        return replace(model, colour=colour.clip(1e-9, 1e9), pitch=self._pitch_chain)
+        pitch = model.pitch
+        if pitch:
+            pitch = replace(pitch, preference=preference_from(self._pitches_heard, pitch))
+        return replace(model, colour=colour.clip(1e-6, 1e6), pitch=pitch)
 
     def _message(self, power: Floats, rest: Floats) -> tuple[Floats, Floats]:
         """The scale sum node's slope in each bin, and its expected curvature."""

@@ -3,52 +3,73 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.candidates import Candidates, all_but
+from vmp_backend.adaptive.candidates import FLOOR, Candidates, all_but
 from vmp_backend.arrays import Floats, softmax
 
-_LEVELS = 10 ** (np.arange(-36, 7, 3, dtype=np.float32) / 10)
+_SEARCHES_DB = (np.arange(-33, 10, 3), np.arange(-9, 7, 1.5), np.arange(-1, 1.1, 0.5))
 _FRAMES = 200
 _CANDIDATES = 24
-_HEADROOM = 10
-_SEARCHES = 2
-_PASSES = 5
+_HEADROOM = 5
+_EMPTY = 0.01
+_PASSES = 6
+_LARGEST_SURPRISE = 8
 _DAMPING = 20.0
 
 
-def calibrate(power: Floats, sources: Sequence[Candidates]) -> list[Floats]:
-    """Each source's gain, (n_bands,), given frames of unit mean power, (n_frames, n_bands)."""
-    # No source outweighs the whole recording by much, in any band. That is what makes models of
-    # full bandwidth fit a recording that was filtered.
-    ceiling = _HEADROOM * bands.smoothed(power.mean(axis=0))
-    shapes = [np.minimum(ceiling / bands.smoothed(s.weights @ s.spectra), 1) for s in sources]
-    frames = bands.coarse(power[:: -(-len(power) // _FRAMES)])
+def live_bands(power: Floats, speech: Floats) -> NDArray[np.bool_]:
+    """The bands that no telephone line or codec has emptied, judged by a spectrum of speech."""
+    ratio = power.mean(axis=0) / speech
+    return ratio >= _EMPTY * min(np.median(ratio), 1)
+
+
+def calibrate(
+    power: Floats, sources: Sequence[Candidates], levels: Sequence[float | None]
+) -> list[Floats]:
+    """Each source's gain, (n_bands,), starting from its level where that is known.
+
+    `power` is (n_frames, n_bands), of unit mean power.
+    """
+    ceiling = _HEADROOM * power.mean(axis=0) + FLOOR / 1000  # No source can outweigh the whole.
+    shapes = [
+        np.minimum(ceiling / (source.weights @ source.spectra), level or 1)
+        for source, level in zip(sources, levels, strict=True)
+    ]
+    frames = bands.coarse(power[:: -(-len(power) // _FRAMES)]) + FLOOR
     summaries = [
         Candidates(bands.coarse(source.spectra * shape), source.weights).merged(_CANDIDATES)
         for source, shape in zip(sources, shapes, strict=True)
     ]
-    gains = [np.full(frames.shape[1], 1 / len(sources), np.float32) for _ in sources]
-    for step in [_best_level] * _SEARCHES + [_better_colour] * _PASSES:
+    gains = [np.full_like(frames[0], 1 if level else 1 / len(sources)) for level in levels]
+    for steps_db in [*_SEARCHES_DB, *[None] * _PASSES]:
         for index in reversed(range(len(sources))):
+            if levels[index] and steps_db is not None:
+                continue
             scaled = [summary.scaled(gain) for summary, gain in zip(summaries, gains, strict=True)]
             rest = all_but(index, scaled, _CANDIDATES)
-            gains[index] = step(frames, summaries[index], gains[index], rest)
+            if steps_db is None:
+                gains[index] *= _colour_step(frames, scaled[index], rest)
+            else:
+                gains[index] *= _level_step(frames, scaled[index], rest, steps_db)
     spread = (np.exp(bands.smoothed(np.log(gain).repeat(bands.GROUP))) for gain in gains)
     return [shape * gain for shape, gain in zip(shapes, spread, strict=True)]
 
 
-def _best_level(frames: Floats, own: Candidates, gain: Floats, rest: Candidates) -> Floats:
-    best = max(_LEVELS, key=lambda level: rest.plus(own.scaled(level)).log_evidence(frames))
-    return np.full_like(gain, best)
+def _level_step(frames: Floats, own: Candidates, rest: Candidates, steps_db: np.ndarray) -> float:
+    """The factor, of those on offer, that gives the most evidence."""
+    factors = (10 ** (steps_db / 10)).tolist()
+    return max(factors, key=lambda factor: rest.plus(own.scaled(factor)).log_evidence(frames))
 
 
-def _better_colour(frames: Floats, own: Candidates, gain: Floats, rest: Candidates) -> Floats:
+def _colour_step(frames: Floats, own: Candidates, rest: Candidates) -> Floats:
     """A step of Fisher scoring on the log gain, averaged over all combinations."""
-    both = rest.plus(own.scaled(gain))
+    both = rest.plus(own)
     posterior = softmax(both.log_joint(frames))
     counts = posterior.sum(axis=0)[:, None]
-    share = np.tile(own.spectra * gain, (len(rest.weights), 1)) / both.spectra
-    slope = (share * (posterior.T @ frames / both.spectra - counts)).sum(axis=0)
+    share = np.tile(own.spectra, (len(rest.weights), 1)) / both.spectra
+    surprise = np.minimum(posterior.T @ frames / both.spectra, _LARGEST_SURPRISE * counts)
+    slope = (share * (surprise - counts)).sum(axis=0)
     step = slope / ((counts * share * share).sum(axis=0) + _DAMPING)
-    return gain * np.exp(step.clip(-1, 1))
+    return np.exp(step.clip(-1, 1))

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vmp_backend.arrays import Floats, pieces, relative_likelihood
+from vmp_backend.arrays import Floats, log_sum_exp, pieces, relative_likelihood
 from vmp_backend.clustering import cluster_means, weighted_groups
 from vmp_backend.nodes import scale_sum
+
+FLOOR = 1e-7
+"""Of the mean power. It is added to what is observed and to what is expected."""
 
 _TEMPER = 0.4  # Bands are neither independent nor modelled exactly.
 _FRAMES_AT_ONCE = 16
@@ -23,7 +26,7 @@ class Candidates:
     spectra: Floats
     weights: Floats
 
-    def scaled(self, gain: Floats) -> "Candidates":
+    def scaled(self, gain: Floats | float) -> "Candidates":
         return Candidates(self.spectra * gain, self.weights)
 
     def merged(self, limit: int) -> "Candidates":
@@ -46,8 +49,7 @@ class Candidates:
 
     def log_evidence(self, power: Floats) -> float:
         """Of all frames together."""
-        scores = self.log_joint(power)
-        return float((scores.max(axis=1) + np.log(relative_likelihood(scores).sum(axis=1))).sum())
+        return float(log_sum_exp(self.log_joint(power)).sum())
 
 
 def all_but(index: int, sources: Sequence[Candidates], limit: int) -> Candidates:
@@ -55,7 +57,7 @@ def all_but(index: int, sources: Sequence[Candidates], limit: int) -> Candidates
     first, *others = (source.merged(limit) for source in [*sources[:index], *sources[index + 1 :]])
     for other in others:
         first = first.plus(other).merged(limit)
-    return first
+    return Candidates(first.spectra + FLOOR, first.weights)
 
 
 def component_evidence(power: Floats, own: Candidates, rest: Candidates) -> Floats:

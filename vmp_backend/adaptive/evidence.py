@@ -8,7 +8,7 @@ from vmp_backend.adaptive.kernels import LARGEST_TERM, sum_of_logs
 from vmp_backend.arrays import Floats, softmax
 from vmp_backend.nodes import scale_sum
 
-TAIL = 4
+TAIL = 5
 """The shape of the inverse Gamma belief about a bin's total power."""
 TALKER_BIAS, TALKER_VARIANCE, REST_VARIANCE = -0.8, 2.8, 0.3
 """Of the true log powers around the models' values."""

@@ -10,6 +10,10 @@ from vmp_backend.adaptive.model import SpectralModel
 from vmp_backend.arrays import Floats, Labels
 from vmp_backend.clustering import cluster_means, k_means, likeliest_spectra
 
+QUIET = 0.15
+"""The share of a talker's time that is taken to be pauses."""
+
+_WINDOW_FRAMES = 160
 _FLOOR = 1e-7
 _PASSES = 3
 _SMOOTHING_FRAMES = 10
@@ -19,6 +23,8 @@ _RICHNESS = 0.85
 _SPEECH_FLOOR = 3e-3  # Detail that faint is hidden in any recording worth separating.
 _COLOUR_REMOVED = 0.7
 _VARIED_FRAMES, _TREBLE_DB = 250, 3.0
+_TREBLE_HZ = 3500.0
+_PEAKS, _PEAK_GAIN, _PEAK_RARITY = 16, 6, 1 / 32
 _HARMONIC_BANDS = 96
 
 
@@ -42,6 +48,14 @@ def fit_chain(stretches: Sequence[Floats], n_components: int | None = None) -> C
     smooth = bands.smoothed(spectra / typical) * typical
     spectra = (sizes * spectra + _SMOOTHING_FRAMES * smooth) / (sizes + _SMOOTHING_FRAMES)
     return _chain(spectra, labels, stretches)
+
+
+def quiet_frames(power: Floats) -> list[Floats]:
+    """The quietest frames of every few seconds, where speech pauses."""
+    smooth = bands.smoothed(power)
+    loudness = np.log(smooth + _FLOOR * smooth.mean()).mean(axis=1)
+    parts = np.array_split(np.arange(len(power)), -(-len(power) // _WINDOW_FRAMES))
+    return [power[part[loudness[part] <= np.quantile(loudness[part], QUIET)]] for part in parts]
 
 
 def fit_speech(talkers: Sequence[Floats], n_envelopes: int, n_pitches: int) -> SpectralModel:
@@ -68,15 +82,32 @@ def fit_speech(talkers: Sequence[Floats], n_envelopes: int, n_pitches: int) -> S
         pitches = cluster_means(detail, pitch_of)
     envelopes = cluster_means((power - 0.9 * floor) / pitches[pitch_of], envelope_of)
     colour = np.ones(bands.N_BANDS, np.float32)
-    return SpectralModel(
-        _chain(envelopes, envelope_of, talkers), colour, _chain(pitches, pitch_of, talkers)
-    )
+    outlines = _with_peaks(_chain(envelopes, envelope_of, talkers))
+    return SpectralModel(outlines, colour, _chain(pitches, pitch_of, talkers))
+
+
+def _with_peaks(chain: Chain) -> Chain:
+    """Add rare, louder copies of the sharpest sibilants.
+
+    An s beyond every component would otherwise go to whatever else can be loud.
+    """
+    treble = bands.CENTRES_HZ > _TREBLE_HZ
+    hiss = chain.spectra[:, treble] @ bands.WIDTHS[treble]
+    loudest = np.argsort(hiss - chain.spectra[:, ~treble] @ bands.WIDTHS[~treble])[-_PEAKS:]
+    origin = np.concatenate([np.arange(len(chain.spectra)), loudest])
+    spectra, counts = chain.spectra[origin], chain.transitions.counts[np.ix_(origin, origin)]
+    copies = slice(len(chain.spectra), None)
+    spectra[copies] *= _PEAK_GAIN
+    counts[copies] *= _PEAK_RARITY
+    counts[:, copies] *= _PEAK_RARITY
+    counts[copies, copies] /= _PEAK_RARITY
+    return Chain.from_counts(spectra, counts)
 
 
 def _sibilance(n_frames: int) -> Floats:
     """Gains that make every few seconds brighter or duller, so that the sharpest s is covered."""
     draws = np.random.default_rng(0).standard_normal(-(-n_frames // _VARIED_FRAMES))
-    treble = bands.CENTRES_HZ**4 / (bands.CENTRES_HZ**4 + 3500.0**4)
+    treble = bands.CENTRES_HZ**4 / (bands.CENTRES_HZ**4 + _TREBLE_HZ**4)
     gains = 10 ** (np.outer(draws, treble) * _TREBLE_DB / 10)
     return gains.astype(np.float32).repeat(_VARIED_FRAMES, axis=0)[:n_frames]
 

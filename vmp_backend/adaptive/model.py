@@ -7,6 +7,7 @@ import numpy as np
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.chain import Chain
 from vmp_backend.arrays import Floats, require
+from vmp_backend.errors import ModelError
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -21,11 +22,14 @@ class SpectralModel:
         This source's long-term spectrum, over that of the training data.
     pitch
         The harmonics of a talker. Other sounds have none.
+    level
+        Its power, if it was learned from the very frames that it is to explain.
     """
 
     envelope: Chain
     colour: Floats
     pitch: Chain | None = None
+    level: float | None = None
 
     def __post_init__(self) -> None:
         require("The colour", self.colour, (bands.N_BANDS,), above=1e-12)
@@ -35,6 +39,13 @@ class SpectralModel:
     @property
     def is_talker(self) -> bool:
         return self.pitch is not None
+
+    @property
+    def harmonics(self) -> Chain:
+        """`pitch`, of a model that must be a talker."""
+        if self.pitch is None:
+            raise ModelError("This is no model of speech: it has no pitch.")
+        return self.pitch
 
     @property
     def spectra(self) -> Floats:

@@ -8,15 +8,16 @@ import numpy as np
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.belief import Belief
 from vmp_backend.adaptive.bursts import with_bursts
-from vmp_backend.adaptive.calibration import calibrate
-from vmp_backend.adaptive.candidates import Candidates, all_but, component_evidence
+from vmp_backend.adaptive.calibration import calibrate, live_bands
+from vmp_backend.adaptive.candidates import FLOOR, Candidates, all_but, component_evidence
 from vmp_backend.adaptive.chain import Chain
 from vmp_backend.adaptive.evidence import expected_share
+from vmp_backend.adaptive.identity import reassigned
 from vmp_backend.adaptive.model import SpectralModel
 from vmp_backend.arrays import Floats
 from vmp_backend.errors import ModelError
 
-_FLOOR = 1e-7  # Of the block's mean power.
+_UNDERSTATED = 0.82
 _COMBINATIONS = 12_288
 _MOST_CANDIDATES = 64
 
@@ -47,10 +48,19 @@ def separate_block(power: Floats, models: Sequence[SpectralModel]) -> Separated:
         raise ModelError("Separation needs two sources or more, and one that is not a talker.")
     n_frames, n_bands = power.shape
     level = bands.mean_power(power.mean(axis=0))
-    power = power / level + _FLOOR
+    live = np.ones(n_bands, bool)
+    if speech := next((model.envelope for model in models if model.is_talker), None):
+        live = live_bands(power / level, speech.weights @ speech.spectra[:, :n_bands])
+    power = power / level * live
     chains = [_envelopes(model, n_bands) for model in models]
-    gains = calibrate(power, [Candidates(chain.spectra, chain.weights) for chain in chains])
+    known = [model.level and model.level / level for model in models]
+    gains = calibrate(power, [Candidates(chain.spectra, chain.weights) for chain in chains], known)
+    power += FLOOR
+    gains = _starting_gains(gains, models)
     beliefs = [Belief(*parts, n_frames) for parts in zip(models, chains, gains, strict=True)]
+    sounds = [belief for belief in beliefs if not belief.is_talker]
+    if len(sounds) == 1:
+        sounds[0].learn_pauses(power)
     _first_look(bands.coarse(power), beliefs)
     _take_turns(power, beliefs, Belief.update_pitch, Belief.adapt)
     for belief, share in zip(beliefs, _shares(power, beliefs), strict=True):
@@ -58,12 +68,26 @@ def separate_block(power: Floats, models: Sequence[SpectralModel]) -> Separated:
     _take_turns(power, beliefs, Belief.update_envelope, Belief.update_pitch, Belief.adapt)
     _take_turns(power, beliefs, Belief.follow_tones)
     levels = tuple(level * belief.level for belief in beliefs)
-    return Separated(_shares(power, beliefs), levels, tuple(b.adapted() for b in beliefs))
+    adapted = tuple(belief.adapted(live) for belief in beliefs)
+    shares = reassigned(power, _shares(power, beliefs), models)
+    return Separated(bands.filled(shares, live), levels, adapted)
 
 
 def _envelopes(model: SpectralModel, n_bands: int) -> Chain:
     chain = replace(model.envelope, spectra=model.spectra[:, :n_bands])
     return chain if model.is_talker else with_bursts(chain)
+
+
+def _starting_gains(gains: Sequence[Floats], models: Sequence[SpectralModel]) -> list[Floats]:
+    """Talkers start equally loud, since the coarse look that found the gains confuses them.
+
+    Other sounds start a little low: if they were too loud, silence would explain weak speech best.
+    """
+    pairs = list(zip(gains, models, strict=True))
+    levels = [gain.mean() for gain, model in pairs if model.is_talker]
+    if not levels:
+        return list(gains)
+    return [g * (np.mean(levels) / g.mean() if m.is_talker else _UNDERSTATED) for g, m in pairs]
 
 
 def _take_turns(
@@ -85,14 +109,14 @@ def _first_look(power: Floats, beliefs: Sequence[Belief]) -> None:
 
 def _rest(belief: Belief, beliefs: Sequence[Belief]) -> Floats:
     first, *more = (other.power for other in beliefs if other is not belief)
-    return sum(more, first + _FLOOR)
+    return sum(more, first + FLOOR)
 
 
 def _shares(power: Floats, beliefs: Sequence[Belief]) -> Floats:
     """Talkers take their expected shares, and the other sounds split what is left."""
     shares = np.stack([belief.power for belief in beliefs])
     talkers = np.array([belief.is_talker for belief in beliefs])
-    for index in np.flatnonzero(talkers):
+    for index in np.flatnonzero(talkers).tolist():
         shares[index] = expected_share(power, shares[index], _rest(beliefs[index], beliefs))
     taken = shares[talkers].sum(axis=0)
     shares[talkers] /= np.maximum(taken, 1)

@@ -12,7 +12,7 @@ from vmp_backend.arrays import Floats
 
 _SILENT = 1e-12  # Of the block's mean power.
 _FEWEST_FRAMES = 4
-_MEMORY = 0.6
+_MEMORY = 0.4
 
 
 class Separator:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
 
-from vmp_backend.arrays import POWER_FLOOR, Floats, Labels, Mapper, pieces, softmax
+from vmp_backend.arrays import POWER_FLOOR, Floats, Labels, Mapper, log_sum_exp, pieces, softmax
 from vmp_backend.errors import ModelError
 from vmp_backend.nodes.protocol import Gaussian, Node, shares_and_total
 from vmp_backend.published.mixture import GaussianMixture
@@ -14,6 +15,7 @@ from vmp_backend.published.mixture import GaussianMixture
 SWEEPS = 10
 MAX_COMBINATIONS = 64
 _VALUES_AT_ONCE = 49_152  # The working arrays then stay in the cache.
+_FRAMES_A_LESSON = 500  # The node learns after each run of so many frames.
 _LEAST_POWER = 1e-30
 
 
@@ -46,11 +48,16 @@ def average_models(
             f"{[source.mean.shape[1] for source in sources]}."
         )
     width = min(prod(len(source.mean) for source in sources), MAX_COMBINATIONS) * power.shape[1]
-    parts = pieces(len(power), max(1, _VALUES_AT_ONCE // width))
-    results = mapper(lambda rows: _average(power[rows], sources, node), parts)
-    shares, energies, free_energies = zip(*results, strict=True)
-    learned = node.learn(sum(energies) / power.size, power.size)
-    return Average(np.hstack(shares), sum(free_energies) + learned.divergence(node), learned)
+    shares: list[Floats] = []
+    free_energy, first = 0.0, node
+    for lesson in (power[rows] for rows in pieces(len(power), _FRAMES_A_LESSON)):
+        parts = [lesson[rows] for rows in pieces(len(lesson), max(1, _VALUES_AT_ONCE // width))]
+        results = mapper(partial(_average, sources=sources, node=node), parts)
+        found, energies, free_energies = zip(*results, strict=True)
+        shares.extend(found)
+        free_energy += sum(free_energies)
+        node = node.learn(sum(energies) / lesson.size, lesson.size)
+    return Average(np.hstack(shares), free_energy + node.divergence(first), node)
 
 
 def infer(
@@ -61,7 +68,7 @@ def infer(
     powers = [np.exp(prior.mean) for prior in priors]
     for _ in range(sweeps):
         for index, prior in enumerate(priors):
-            total = sum(powers, np.float32(_LEAST_POWER))
+            total = sum(powers[1:], powers[0] + _LEAST_POWER)
             share = powers[index] / total
             beliefs[index] = node.update(observed, prior, beliefs[index].mean, share, total)
             powers[index] = np.exp(beliefs[index].mean)
@@ -85,7 +92,7 @@ def shortlist(power: Floats, sources: Sequence[GaussianMixture]) -> Labels:
     frames = np.arange(n_frames)[:, None]
     chosen = np.zeros((0, n_frames, 1), np.intp)
     total = np.zeros((n_frames, 1, n_bins), np.float32)
-    log_prior = np.zeros((n_frames, 1), np.float32)
+    log_prior: Floats = np.zeros((n_frames, 1), np.float32)
     for index, source in enumerate(sources):
         count = len(source.mean)
         total = (total[:, :, None] + np.exp(source.mean)).reshape(n_frames, -1, n_bins)
@@ -113,5 +120,4 @@ def _average(
     cost -= sum(source.log_weights[rows] for source, rows in pairs)
     weights = softmax(-cost)
     shares = (weights[:, None] @ np.stack(shares_and_total(beliefs)[0]))[:, :, 0]
-    free_energy = cost.min(axis=1) + np.log(weights.max(axis=1))
-    return shares, float(np.vdot(weights, energy)), float(free_energy.sum())
+    return shares, float(np.vdot(weights, energy)), -float(log_sum_exp(-cost).sum())

@@ -34,7 +34,8 @@ def train_mixture(power: Floats, node: Node, n_components: int) -> GaussianMixtu
 def expectation_maximisation(log_power: Floats, n_components: int) -> tuple[_Doubles, _Doubles]:
     """The first two phases. Returns means and precisions, (at most n_components, n_bins)."""
     labels = k_means(log_power, n_components)
-    counts, mean = np.bincount(labels), cluster_means(log_power, labels).astype(np.float64)
+    counts = np.bincount(labels).astype(np.float64)
+    mean = cluster_means(log_power, labels).astype(np.float64)
     variance = cluster_means(np.square(log_power - mean[labels]), labels)
     for _ in range(_PASSES):
         precision = 1 / np.maximum(variance, _LEAST_VARIANCE).astype(np.float64)
