@@ -17,12 +17,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORKER = "casa-kernel"
-_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
-kernel = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+kernel: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
 """Decorator for a compiled loop that is cached on disk."""
 
-inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+inlined: Any = numba.njit(forceinline=True, **_INNER)
 """Decorator for a scalar helper that only kernels call."""
 
 

@@ -1,4 +1,4 @@
-"""Random scenes for `build_blend.py`. Rooms and noises are synthetic, so no recorded one is learned."""
+"""Random scenes for `build_blend.py`. Rooms and noises are synthetic."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ LENGTH = 7 * RATE
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """`images` is (n_talkers, 2, LENGTH). `clip` is the noise alone at another time, if there is one."""
+    """`images` is (n_talkers, 2, LENGTH). `clip` is any noise alone, at another time."""
 
     mixture: np.ndarray
     images: np.ndarray

@@ -8,16 +8,18 @@ Wiener filter comes nearest to the true talkers, and the next one starts from it
 
 import argparse
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from blend_scenes import Scene, draw_scene
+from blend_scenes import RATE, Scene, draw_scene
 
 import hrtf
+from casa.audio.recording import open_recording
 from casa.methods.protocol import Settings
 from casa.methods.smc import tracker_for
+from casa.sources import power_spectra
 from casa.tracker import blend
 from casa.tracker.acoustics import DRY, ROOM, Acoustics
 from casa.tracker.block import Block, Tracker
@@ -25,7 +27,8 @@ from casa.tracker.counting import survey
 from casa.tracker.cues import find_cues
 from casa.tracker.identity import link
 
-PASSES = {DRY: 3, ROOM: 3}
+SCENES = {DRY: 200, ROOM: 150}
+PASSES, STEPS = 3, 8000
 HIDDEN = (32, 16)
 BINS_A_SCENE, BATCH = 6000, 768
 ANCHOR = 0.002  # weight of the log variance's own error, which keeps it a power
@@ -169,7 +172,7 @@ def train(examples: list[Example], passes: int, steps: int) -> list[blend.Percep
     rng, sizes = np.random.default_rng(0), (blend.N_INPUTS, *HIDDEN, 1)
     layers = [
         rng.normal(0, n**-0.5, (m, n)).astype(np.float32)
-        for n, m in zip(sizes, sizes[1:], strict=False)
+        for n, m in pairwise(sizes)
     ]
     result = [blend.Perceptron((*layers[:-1], 0 * layers[-1]))]
     for turn in range(passes):
@@ -192,8 +195,20 @@ def collect(
         rng = np.random.default_rng([index, acoustics == ROOM])
         scene = draw_scene(rng, speech, heads, acoustics == ROOM)
         tracker = trackers[scene.head if acoustics == DRY and rng.random() < 0.5 else None]
+        if scene.clip is not None and rng.random() < 0.5:
+            tracker = replace(
+                tracker, known={"noise": power_spectra(open_recording(scene.clip, RATE))}
+            )
         examples.append(example(scene, tracker, acoustics))
     return [each for each in examples if each]
+
+
+def build(speech: Path, heads: list[hrtf.Head]) -> dict[str, list[blend.Perceptron]]:
+    files = sorted(speech.iterdir())
+    return {
+        acoustics.name: train(collect(files, heads, acoustics, count), PASSES, STEPS)
+        for acoustics, count in SCENES.items()
+    }
 
 
 def main() -> None:
@@ -201,17 +216,13 @@ def main() -> None:
     parser.add_argument("speech", type=Path, help="a folder of 16 kHz files, one a talker")
     parser.add_argument("heads", type=Path, nargs="+")
     parser.add_argument("-o", "--output", type=Path, default=blend.MODEL_PATH)
-    parser.add_argument("--scenes", type=int, default=150)
-    parser.add_argument("--steps", type=int, default=6000)
     args = parser.parse_args()
-    speech, heads = sorted(args.speech.iterdir()), [hrtf.load(path) for path in args.heads]
-    arrays = {}
-    for acoustics, passes in PASSES.items():
-        examples = collect(speech, heads, acoustics, args.scenes)
-        print(f"{acoustics.name}: {len(examples)} scenes", flush=True)
-        for turn, perceptron in enumerate(train(examples, passes, args.steps)):
-            for depth, layer in enumerate(perceptron.layers):
-                arrays[f"{acoustics.name}_{turn}_{depth}"] = layer
+    arrays = {
+        f"{name}_{turn}_{depth}": layer
+        for name, passes in build(args.speech, [hrtf.load(path) for path in args.heads]).items()
+        for turn, perceptron in enumerate(passes)
+        for depth, layer in enumerate(perceptron.layers)
+    }
     np.savez(args.output, **arrays)
 
 

@@ -22,7 +22,7 @@ class Stft:
 
     @property
     def frequencies_hz(self) -> NDArray[np.float64]:
-        return np.arange(self.size // 2 + 1) * (RATE / self.size)
+        return np.linspace(0, RATE / 2, self.size // 2 + 1)
 
     @property
     def window(self) -> NDArray[np.float32]:
@@ -40,12 +40,13 @@ class Stft:
         padded[..., lead : lead + n_samples] = samples
         frames = sliding_window_view(padded, self.size, axis=-1)[..., :: self.hop, :]
         # With a norm, NumPy stays in single precision.
-        return np.fft.rfft(frames * (self.window * self.size), norm="forward")
+        spectra = np.fft.rfft(frames * (self.window * self.size), norm="forward")
+        return spectra.astype(np.complex64, copy=False)
 
     def synthesise(self, spectra: NDArray[np.complex64], n_samples: int) -> NDArray[np.float32]:
         """The least-squares inverse of `analyse`."""
         window = self.window
-        frames = np.fft.irfft(spectra, self.size)
+        frames = np.fft.irfft(spectra, self.size).astype(np.float32, copy=False)
         frames *= window
         weight = self._overlap_add(np.broadcast_to(window**2, frames.shape[-2:]), n_samples)
         return self._overlap_add(frames, n_samples) / weight

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casa.tracker.hermitian import Floats
 from casa.tracker.steering import Angles
@@ -27,7 +28,7 @@ class Backdrop:
     """
 
     names: tuple[str, ...]
-    owner: np.ndarray
+    owner: NDArray[np.intp]
     spectra: Floats
 
     @classmethod
@@ -37,7 +38,7 @@ class Backdrop:
         owner = np.repeat(np.arange(len(known)), [len(spectra) for _, spectra in known.values()])
         if rows:
             spectra = np.array(rows) + 1e-30
-            spectra = spectra / spectra.mean(1, keepdims=True) + 1e-6
+            spectra = spectra / spectra.mean() + 1e-6
         else:
             pitch, centres = np.log(hz + 1), np.log(_BAND_CENTRES_HZ)
             spectra = np.array([np.interp(pitch, centres, row) for row in np.eye(len(centres))])
@@ -47,6 +48,13 @@ class Backdrop:
         """The nearest sum of the spectra to (n_frames, n_bins), by the Itakura-Saito divergence."""
         levels, spectra = self._levels(power)
         return levels @ spectra
+
+    def usual(self, power: Floats, floor: Floats) -> Floats:
+        """The noise's typical spectrum: the clips' at the level of `power`, or else `floor`."""
+        if not self.names:
+            return floor
+        shape = np.exp(np.log(self.spectra).mean(0))
+        return shape * np.median(power.mean(0) / shape)
 
     def shares(self, power: Floats) -> Floats:
         """Each named sound's part of (n_frames, n_bins), as (n_names, n_frames, n_bins)."""

@@ -20,9 +20,9 @@ MODEL_PATH = Path(__file__).with_name("blend.npz")
 PLANES = (
     "average", "expected", "heard", "unsure", "variance", "envelope", "band", "harmonics", "wide",
     "usual", "rest", "rest_average", "rest_envelope", "background", "floor",
-    "deviation", "frequency", "voice", "exact",
+    "deviation", "frequency", "voice", "exact", "clip",
 )  # fmt: skip
-"""Natural logarithms of powers, which count against the mixture's, then four plain numbers."""
+"""Natural logarithms of powers, which count against the mixture's, then five plain numbers."""
 
 _N_POWERS = PLANES.index("deviation")
 _AROUND = [(t, f) for t in (-1, 0, 1) for f in (-1, 0, 1) if t or f]

@@ -1,7 +1,7 @@
 """One block of a recording, from the look-ahead's paths to every source's covariance."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from casa.tracker.refinement import Refinement
 from casa.tracker.spectra import SpeechModel
 from casa.tracker.steering import Angles
 
-_MOST_MISFIT = 0.06
+_EXACT_MISFIT, _USABLE_MISFIT = 0.028, 0.06  # for the head to cancel talkers, and to locate them
 _EXACT_PASSES = 6
 _CLEAN = 0.002  # the background's share of the power
 
@@ -72,13 +72,13 @@ class Block:
 
     @property
     def determined(self) -> bool:
-        """Whether two ears are enough to cancel every source, so that spectra have little to add."""
+        """Whether two ears can cancel every source, so that spectra have little to add."""
         power = self.refinement.variance.mean((1, 2))
         return self.acoustics == DRY and len(power) <= 3 and power[-1] < _CLEAN * power.sum()
 
     def finish(self) -> None:
-        """Take turns: the filter follows each voice's spectrum, and the variances follow the filter."""
-        if self.determined or not self.cast.talkers or not built_in(self.acoustics.name):
+        """In turn, the filter follows each voice's spectrum and the variances follow the filter."""
+        if self.determined or not self.cast.talkers:
             self.follow_spectra(0)
             return
         for turn, perceptron in enumerate(built_in(self.acoustics.name)):
@@ -109,8 +109,12 @@ class Block:
             )
             for c in self.courses
         ]
+        misfit = np.inf
         if listener.own and self.acoustics == DRY:
-            placing, misfit = place_exactly(masks, listener.own, angles)
-            if misfit < _MOST_MISFIT:
-                return placing
-        return place_by_learning(masks, listener.rough, angles, self.acoustics)
+            exact, misfit = place_exactly(masks, listener.own, angles)
+            if misfit < _EXACT_MISFIT:
+                return exact
+        learned = place_by_learning(masks, listener.rough, angles, self.acoustics)
+        if misfit < _USABLE_MISFIT:
+            return replace(learned, angles=exact.angles, errors=exact.errors)
+        return learned

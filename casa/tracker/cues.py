@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.compute import kernel
+from casa.compute import inlined, kernel
 from casa.filterbanks.stft import Stft
-from casa.particles.fastmath import fast_log
 from casa.tracker.floor import noise_floor
 from casa.tracker.hermitian import Floats, diffuse_field, outer_products
 from casa.tracker.voiceprint import timbre
@@ -103,7 +102,7 @@ def density(cues: Cues, models: Floats, chosen: NDArray[np.intp]) -> Floats:
 
 
 def mixture(cues: Cues, densities: list[Floats]) -> Floats:
-    """The cues' density under several sources, the diffuse one first, with each step's shares fitted."""
+    """The cues' density under all these, the diffuse one first, with each step's shares fitted."""
     stack = np.stack(densities, axis=1)
     shares = np.full(stack.shape[:2], 1 / len(densities), np.float32)
     for _ in range(3 if len(densities) > 1 else 0):
@@ -131,6 +130,15 @@ def evidence(
     scores = np.zeros((len(others), count), np.float32)
     _add_evidence(cues.bin, cues.stokes, cues.weight, others, models, first, _SHARE, scores)
     return scores
+
+
+@inlined
+def _rough_log(value: np.float32) -> np.float32:
+    """The natural logarithm within 0.006: the float's exponent, and a parabola in its mantissa."""
+    bits = np.float32(value).view(np.int32)
+    part = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2**-23)
+    whole = np.float32(np.int32(bits - 0x3F800000)) * np.float32(np.log(2) * 2**-23)
+    return whole + np.float32(0.24) * part * (np.float32(1) - part)
 
 
 @kernel
@@ -179,4 +187,4 @@ def _add_evidence(
             for index in range(np.uint64(len(row))):
                 d = start + index
                 miss = np.float32(1) - model[0, d] * x - model[1, d] * y - model[2, d] * z
-                row[index] += strength * fast_log(rest + gain * model[3, d] / (miss * miss))
+                row[index] += strength * _rough_log(rest + gain * model[3, d] / (miss * miss))

@@ -71,10 +71,10 @@ class Course:
     polar_belief: Floats
 
 
-def polar_prior(polar_deg: Angles) -> Angles:
-    """Talkers are mostly near ear height, and more often ahead than behind."""
-    ahead, behind = hrtf.wrap_deg(polar_deg), hrtf.wrap_deg(polar_deg - 180)
-    prior = np.exp(-0.5 * (ahead / 18) ** 2) + 0.25 * np.exp(-0.5 * (behind / 18) ** 2) + 0.005
+def polar_prior(polar_deg: Angles, behind: float = 0.25) -> Angles:
+    """Talkers are mostly near ear height, and `behind` times as often behind as ahead."""
+    front, back = hrtf.wrap_deg(polar_deg), hrtf.wrap_deg(polar_deg - 180)
+    prior = np.exp(-0.5 * (front / 18) ** 2) + behind * np.exp(-0.5 * (back / 18) ** 2) + 0.005
     return prior / prior.sum()
 
 

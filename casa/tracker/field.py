@@ -93,7 +93,7 @@ def compose(field: Field, source: int, t: int, fresh: bool, out: Floats) -> None
 def gather(
     field: Field, source: int, t: int, matrices: Floats, weight: Floats, flip: int, sums: Floats
 ) -> None:
-    """Add D^H M D, weighted, to the frame's nodes. With `flip` it is D^-1 M D^-H times det D D^H."""
+    """Add D^H M D, weighted, to the frame's nodes; with `flip`, D^-1 M D^-H times |det D|^2."""
     steering, late = field.steering[field.row[source, t]], field.onward[source, t]
     for side in range(1 + (late > 0)):
         share, out = late if side else np.float32(1) - late, sums[field.node[source, t] + side]

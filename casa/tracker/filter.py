@@ -20,7 +20,7 @@ _LEAST_LOG = -30.0  # no observation rules a state out, and no product is a slow
 
 
 class Chain(NamedTuple):
-    """A Markov chain. `forward[i, j]` is the chance of going from i to j; `backward` is its transpose."""
+    """A Markov chain. `forward[i, j]` and `backward[j, i]` are the chance of going from i to j."""
 
     start: Floats
     forward: Floats
@@ -68,7 +68,7 @@ def _propagate(
     offset: float,
     out: Floats,
 ) -> None:
-    """Draw particles from `belief` and add up their rows of transitions, each over its `divisor`."""
+    """Draw particles from `belief` and add up their transitions, each over its `divisor`."""
     n_outer, n_inner = belief.shape
     drawn = np.empty(particles, np.int32)
     systematic(belief.reshape(-1), offset, drawn)

@@ -14,7 +14,7 @@ _SHARPNESS = 1.5
 
 @cache
 def _combs(frames: Stft) -> Floats:
-    """For each pitch, a wave with crests on its harmonics that fades upwards, (n_pitches, n_bins)."""
+    """Waves with crests on each pitch's harmonics, fading upwards, (n_pitches, n_bins)."""
     hz = frames.frequencies_hz[frames.frequencies_hz < _TOP_HZ]
     number = hz / _PITCHES_HZ[:, None]
     combs = np.cos(2 * np.pi * np.maximum(number, 0.5)) / (1 + (number / 12) ** 2) * (hz > 50)

@@ -44,7 +44,15 @@ _LOW_BIN = 48  # voice prints are made below this
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Lead:
-    """A path and its evidence. `support`, (n_steps, n_lateral), is 1 where a talker is clearly heard."""
+    """A path and its evidence.
+
+    Attributes
+    ----------
+    support : (n_steps, n_lateral)
+        Near 1 where a talker is clearly heard beyond the other paths.
+    turning : (n_steps,)
+        The speed at which the listener's head was taken to turn.
+    """
 
     path: Path
     support: Floats
@@ -67,7 +75,7 @@ def rough_models(head: RoughHead) -> list[Floats]:
 
 def best_models(cues: Cues, models: Sequence[Floats]) -> Floats:
     """The wider ones if they explain nearly as much: under narrow ones a talker seems to be two."""
-    some = Cues(*(np.ascontiguousarray(each[::5]) for each in cues))
+    some = Cues._make(np.ascontiguousarray(each[::5]) for each in cues)
     diffuse = diffuse_density(some)
     narrow, wide = (evidence(some, each, diffuse).max(1).sum() for each in models)
     return models[bool(wide > _NEARLY * narrow)]
@@ -78,7 +86,9 @@ class LookAhead:
 
     def __init__(self, cues: Cues, models: Floats) -> None:
         self.cues, self._models, self._diffuse = cues, models, diffuse_density(cues)
-        self._scores = {(): np.maximum(evidence(cues, models, self._diffuse), 0)}
+        self._scores: dict[tuple[bytes, ...], Floats] = {
+            (): np.maximum(evidence(cues, models, self._diffuse), 0)
+        }
         self._clear = _CLEAR + _MASKING * self._scores[()].max(1, keepdims=True)
 
     def solutions(self) -> Iterator[list[Lead]]:

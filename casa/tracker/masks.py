@@ -55,7 +55,7 @@ class Masks:
             _sweep(field, *arrays, *frames, learn, scatter)
             return scatter
 
-        scatter = sum(in_threads(sweep, chunks(len(self.power))))
+        scatter = np.sum(in_threads(sweep, chunks(len(self.power))), axis=0)
         self.share += np.float32(1e-3)
         self.share[-1] *= self._stray
         self.share /= self.share.sum(0)

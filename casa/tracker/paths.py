@@ -65,8 +65,8 @@ def _viterbi(
                 )
             for cell in range(n_cells):
                 after[cell] = max(after[cell], out[cell])
-    cell = top[n_steps].argmax()
-    score, speed = top[n_steps, cell], best[n_steps, :, cell].argmax()
+    cell = int(top[n_steps].argmax())
+    score, speed = top[n_steps, cell], int(best[n_steps, :, cell].argmax())
     for t in range(n_steps - 1, -1, -1):
         path[t] = cell - FASTEST
         cell -= speed - 1 - FASTEST

@@ -1,4 +1,4 @@
-"""Fit the spatial field to a block, from the filtered directions, while masks share out its bins."""
+"""Fit the spatial field to a block, starting from the filter's directions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from casa.tracker.masks import Masks
 from casa.tracker.polish import polish, steer_with_probes
 from casa.tracker.steering import Angles, RoughHead, exact_steering
 
-_EXACT_BLURS = (0.15, 0.08, 0.04, 0.03, 0.02)  # radians at 4 kHz, for each Gauss-Newton step
+_EXACT_BLURS = (0.15, 0.07, 0.035, 0.02)  # radians at 4 kHz, for each Gauss-Newton step
 _STILL_BLUR, _MOVING_BLUR = 0.01, 0.03
 _NODE_SPACING_DEG = 20.0
 _ROUGH_BLUR, _ROUGH_HIGH_BLUR = 0.2, 1.0  # radians anywhere, and at 4 kHz
@@ -27,13 +27,16 @@ class Placing:
     ----------
     angles
         For each voice, lateral and polar angles, (2, n_frames), or (2, 1) if it stands still.
+    errors
+        Each voice's errors from `polish`, if the angles were fitted to the listener's own head.
     exact
-        Whether the field is the listener's own head as measured, with nothing learned.
+        Whether the field is that head as measured, with nothing learned.
     """
 
     field: Field
     angles: list[Angles]
-    exact: bool
+    errors: list[Angles] | None = None
+    exact: bool = False
 
 
 def place_exactly(masks: Masks, head: hrtf.Head, angles: Sequence[Angles]) -> tuple[Placing, float]:
@@ -41,7 +44,7 @@ def place_exactly(masks: Masks, head: hrtf.Head, angles: Sequence[Angles]) -> tu
     hz, angles = DRY.frames.frequencies_hz, [_held_if_still(a, DRY.still_deg) for a in angles]
 
     def steer(at: Angles) -> Floats:
-        return exact_steering(head, *at, DRY.frames.size)
+        return exact_steering(head, at[0], at[1], DRY.frames.size)
 
     def field_of(steerings: list[Floats], blur: float) -> Field:
         nowhere = [np.zeros(len(masks.power))] * len(steerings)
@@ -51,9 +54,10 @@ def place_exactly(masks: Masks, head: hrtf.Head, angles: Sequence[Angles]) -> tu
 
     for blur in _EXACT_BLURS:
         probed = [steer_with_probes(steer, at, 2) for at in angles]
-        field = field_of([steering[0] for steering in probed], blur)
+        field = field_of([steering for steering, _ in probed], blur)
         masks.update(field)
-        angles = [polish(masks, field, k, at, probed[k]) for k, at in enumerate(angles)]
+        polished = [polish(masks, field, k, at, probed[k][1]) for k, at in enumerate(angles)]
+        angles, errors = [at for at, _ in polished], [error for _, error in polished]
     steerings = [steer(at) for at in angles]
     scatter = masks.update(field_of(steerings, _EXACT_BLURS[0]), learn=True)[:-1]
     scatter = smooth_over_frequency(scatter, 6)[..., (hz > 200) & (hz < 5000)]
@@ -63,7 +67,7 @@ def place_exactly(masks: Masks, head: hrtf.Head, angles: Sequence[Angles]) -> tu
     field.correction[:-1][[len(each) > 1 for each in steerings]] = _blurred(
         _MOVING_BLUR * (0.1 + hz / 4000)
     )
-    return Placing(field, angles, exact=True), float(misfit)
+    return Placing(field, angles, errors, exact=True), float(misfit)
 
 
 def place_by_learning(
@@ -92,11 +96,11 @@ def place_by_learning(
         masks.learn(field, max(1, round(width_hz / hz[1])))
         if acoustics == DRY and index in _POLISH_AT:
             angles = [
-                polish(masks, field, k, at, steer_with_probes(steer, at, 1))
+                polish(masks, field, k, at, steer_with_probes(steer, at, 1)[1])[0]
                 for k, at in enumerate(angles)
             ]
             field = field_of(angles)._replace(correction=field.correction)
-    return Placing(field, angles, exact=False)
+    return Placing(field, angles)
 
 
 def _held_if_still(angles: Angles, reach_deg: float) -> Angles:

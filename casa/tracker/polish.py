@@ -14,6 +14,7 @@ Steer = Callable[[Angles], Floats]
 """From (2, n) lateral and polar angles to (n, 4, n_bins) steering."""
 
 _PROBE_DEG = np.array([0.2, 1.0])
+_PROBE_EVERY = 4  # frames
 _OVERSHOOT = 1.5  # reweighted least squares takes steps that are too short
 _TEMPER = 0.001
 _STIFF_SPEED = np.array([0.3, 10.0])
@@ -22,22 +23,28 @@ _TYPICAL_TURN = 0.05
 _STILL_DEG = np.array([0.5, 2.5])
 
 
-def steer_with_probes(steer: Steer, angles: Angles, n_angles: int) -> Floats:
-    """Steering at (2, n) angles, then with each of the first `n_angles` moved a little."""
-    probes = np.vstack([np.zeros(2), np.diag(_PROBE_DEG)[:n_angles]])
-    steering = steer((angles[:, None] + probes.T[:, :, None]).reshape(2, -1))
-    return steering.reshape(n_angles + 1, -1, *steering.shape[1:])
+def steer_with_probes(steer: Steer, angles: Angles, n_angles: int) -> tuple[Floats, Floats]:
+    """Steering at (2, n) angles; and, in some frames, with each of the first `n_angles` moved."""
+    moved = angles[:, None, ::_PROBE_EVERY] + np.diag(_PROBE_DEG)[:, :n_angles, None]
+    steering = steer(np.hstack([angles, moved.reshape(2, -1)]))
+    probed = steering[angles.shape[1] :]
+    return steering[: angles.shape[1]], probed.reshape(n_angles, -1, *probed.shape[1:])
 
 
-def polish(masks: Masks, field: Field, voice: int, angles: Angles, probed: Floats) -> Angles:
-    """Better (2, n_frames) angles for a voice, or (2, 1) if it stands still."""
-    n_angles, n_frames = len(probed) - 1, len(masks.power)
+def polish(
+    masks: Masks, field: Field, voice: int, angles: Angles, probed: Floats
+) -> tuple[Angles, Angles]:
+    """Better (2, n_frames) angles for a voice, or (2, 1) if it stands still.
+
+    Also each angle's standard error if all frames were pooled, up to a common factor.
+    """
+    n_angles, n_frames = len(probed), len(masks.power)
     sums = np.zeros((n_frames, 2, 3), np.float32)
     _sum_slopes(field, voice, masks.products, masks.posterior[voice], masks.weight, probed, sums)
     probe = _PROBE_DEG[:n_angles]
     gradient = _TEMPER * _OVERSHOOT * sums[:, :n_angles, 2] / probe
     curvature = _TEMPER * sums[:, :n_angles, :n_angles] / probe / probe[:, None]
-    curvature += 1e-3 * np.eye(n_angles)
+    curvature += 1e-5 * np.eye(n_angles)
     result = np.broadcast_to(angles, (2, n_frames)).copy()
     target = (curvature @ result[:n_angles].T[..., None])[..., 0] - gradient
     moving = _smoothest(curvature, target, result[:n_angles].T)
@@ -46,7 +53,7 @@ def polish(masks: Masks, field: Field, voice: int, angles: Angles, probed: Float
     if (np.sqrt(heard @ (moving - still) ** 2) < _STILL_DEG[:n_angles]).all():
         result, moving = result[:, :1], still[None]
     result[:n_angles] = moving.T
-    return result
+    return result, np.sqrt(np.linalg.inv(curvature.sum(0)).diagonal())
 
 
 def _smoothest(curvature: Angles, target: Angles, angles: Angles) -> Angles:
@@ -100,15 +107,16 @@ def _sum_slopes(
     probed: Floats,
     sums: Floats,
 ) -> None:
-    """Each frame's curvature, `sums[t, :, :2]`, and gradient, `sums[t, :, 2]`, for a probe's step."""
-    n_angles, n_bins = len(probed) - 1, posterior.shape[1]
+    """Each frame's curvature, `sums[t, :, :2]`, and gradient, `sums[t, :, 2]`, per probe."""
+    n_angles, n_bins = len(probed), posterior.shape[1]
     r, slope = np.empty((4, n_bins), np.float32), np.zeros((2, 2, n_bins), np.float32)
     pull = np.empty((3, n_bins), np.float32)
     for t in range(len(posterior)):
         compose(field, voice, t, t == 0, r)
         # How a probe changes the level and the phase of left over right.
-        for angle in range(n_angles if t < probed.shape[1] else 0):
-            here, there = probed[0, t], probed[angle + 1, t]
+        due = t % _PROBE_EVERY == 0 and t // _PROBE_EVERY < probed.shape[1]
+        for angle in range(n_angles if due else 0):
+            here, there = field.steering[field.row[voice, t]], probed[angle, t // _PROBE_EVERY]
             for f in range(n_bins):
                 more, less = there[0, f] * here[1, f], here[0, f] * there[1, f]
                 scale = np.float32(1) / (more + less)

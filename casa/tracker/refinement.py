@@ -101,7 +101,10 @@ class Refinement:
             else:
                 envelopes[k] = self.backdrop.fit(expected[k] + _TINY)
         totals = expected.sum(0), averages.sum(0), envelopes.sum(0)
-        hz = self.acoustics.frames.frequencies_hz
+        hz, floor = (
+            self.acoustics.frames.frequencies_hz,
+            self.backdrop.usual(expected[-1], self.floor),
+        )
 
         def planes_of(k: int) -> Floats:
             planes = np.empty((len(PLANES), *self.power.shape), np.float32)
@@ -120,7 +123,7 @@ class Refinement:
                 "rest_average": totals[1] - averages[k],
                 "rest_envelope": totals[2] - envelopes[k],
                 "background": averages[-1],
-                "floor": self.floor,
+                "floor": floor,
             }
             for name, power in powers.items():
                 plane[name][:] = np.log(np.maximum(power, _TINY))
@@ -134,6 +137,7 @@ class Refinement:
                 plane["deviation"][:] = self.envelopes[k].deviation @ speech.spreading - 1
             plane["frequency"][:] = np.log((hz + 50) / 700) / 1.5
             plane["voice"][:], plane["exact"][:] = voice, self.placing.exact
+            plane["clip"][:] = bool(self.backdrop.names)
             return planes
 
         return planes_of

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casa.filterbanks.stft import Stft
 from casa.tracker.filter import Chain, smooth
@@ -35,7 +36,9 @@ class SpeechModel:
     ----------
     entries : (n_entries, n_bands)
     noise : (n_bands,)
-        The variance of quantisation, infinite where the recording holds nothing.
+        The variance of quantisation.
+    usable : (n_bands,)
+        Whether the recording reaches that high.
     pooling : (n_bins, n_bands)
         Averages bins into bands.
     spreading : (n_bands, n_bins)
@@ -44,14 +47,15 @@ class SpeechModel:
 
     entries: Floats
     noise: Floats
+    usable: NDArray[np.bool_]
     floor: float
-    centres_hz: np.ndarray
+    centres_hz: NDArray[np.float64]
     chain: Chain
     pooling: Floats
     spreading: Floats
 
     @classmethod
-    def of(cls, book: Codebook, frames: Stft) -> "SpeechModel":
+    def of(cls, book: Codebook, frames: Stft, bandwidth_hz: float) -> "SpeechModel":
         hz, edges, centres = frames.frequencies_hz, book.analysis.edges_hz, book.analysis.centres_hz
         upper, lower = hz[:, None] + hz[1] / 2, hz[:, None] - hz[1] / 2
         pooling = np.maximum(np.minimum(upper, edges[1:]) - np.maximum(lower, edges[:-1]), 0)
@@ -62,6 +66,7 @@ class SpeechModel:
         return cls(
             book.spectra_db * NEPERS_A_DB,
             np.maximum(book.noise_db, 3).astype(np.float32) ** 2 * NEPERS_A_DB**2,
+            edges[1:] < 0.95 * bandwidth_hz,
             10 ** (book.analysis.floor_db / 10),
             centres,
             Chain.of(book.frequency, transitions),
@@ -75,7 +80,7 @@ class SpeechModel:
         The voice's own colouring, and the head's, is learned first and taken off.
         """
         observed = np.log(power + np.float32(self.floor * power.mean() + 1e-12))
-        precision = (np.float32(_TEMPER) * trust + np.float32(1e-4)) / self.noise
+        precision = (np.float32(_TEMPER) * trust * self.usable + np.float32(1e-4)) / self.noise
         colour = self._colour(observed, precision)
         # A level adds the same to every band, so its part of the squared error comes out apart.
         own, offset = self._errors(observed - colour, precision)

@@ -1,12 +1,14 @@
 """What a direction does to the two ears, as a rank-one matrix h h^H with a trace of 2."""
 
 from dataclasses import dataclass
+from math import factorial
 
 import numpy as np
 from numpy.typing import NDArray
 
 import hrtf
 from casa.compute import inlined, kernel
+from casa.filterbanks.protocol import RATE
 from casa.tracker.hermitian import Floats
 
 Angles = NDArray[np.float64]
@@ -18,6 +20,8 @@ _STEP_DEG = 5
 _LATERAL_DEG = np.arange(-WIDEST_LATERAL_DEG, WIDEST_LATERAL_DEG + 1, _STEP_DEG)
 _USUAL_POLAR_DEG = np.array([-20, -10, 0, 0, 10, 20, 35, 170, 190])
 _SIZE = 256
+_SIN = tuple(np.float32((-1) ** n / factorial(2 * n + 1)) for n in range(1, 6))
+_COS = tuple(np.float32((-1) ** n / factorial(2 * n)) for n in range(1, 6))
 
 
 def exact_steering(head: hrtf.Head, lateral_deg: Angles, polar_deg: Angles, size: int) -> Floats:
@@ -51,9 +55,9 @@ class RoughHead:
         indices, weights = head.weights(*directions)
         lead = ((head.delay[indices] @ [-1, 1]) * weights).sum(1).reshape(len(lateral), -1).mean(1)
         ears = head.response(*directions, _SIZE).reshape(len(lateral), -1, 2, _SIZE // 2 + 1)
-        hz = np.fft.rfftfreq(_SIZE, 1 / 16000)
+        hz = np.linspace(0, RATE / 2, _SIZE // 2 + 1)
         cross = ears[:, :, 0] * ears[:, :, 1].conj()
-        cross = cross * np.exp(-2j * np.pi * hz / 16000 * lead[:, None, None])
+        cross = cross * np.exp(-2j * np.pi * hz / RATE * lead[:, None, None])
         phase = np.angle(np.exp(1j * np.angle(cross)).mean(1) @ _smoothing(hz, 60, 0.1))
         level = np.log(np.abs(ears) + 1e-6).mean(1)
         level = (level[:, 0] - level[:, 1]) @ _smoothing(hz, 100, 0.15)
@@ -97,12 +101,9 @@ def _mix(
 @inlined
 def _cos_sin(turns: float) -> tuple[float, float]:
     half = np.float32(np.pi) * (turns - np.floor(turns + np.float32(0.5)))
-    square, one = half * half, np.float32(1)
-    sin = cos = one
-    for order in (10, 8, 6, 4, 2):
-        sin = one - sin * square * np.float32(1 / (order * (order + 1)))
-        cos = one - cos * square * np.float32(1 / (order * (order - 1)))
-    sin *= half
+    x, one = half * half, np.float32(1)
+    sin = half * (one + x * (_SIN[0] + x * (_SIN[1] + x * (_SIN[2] + x * (_SIN[3] + x * _SIN[4])))))
+    cos = one + x * (_COS[0] + x * (_COS[1] + x * (_COS[2] + x * (_COS[3] + x * _COS[4]))))
     return cos * cos - sin * sin, np.float32(2) * sin * cos
 
 
@@ -112,11 +113,12 @@ def _fill_steering(
 ) -> None:
     n_bins = steering.shape[2]
     for row in range(len(steering)):
-        out, share, step = steering[row], weights[row], turns[row]
+        out, step = steering[row], turns[row]
+        first, second, third = weights[row, 0], weights[row, 1], weights[row, 2]
         a, b, c = planes[corners[row, 0]], planes[corners[row, 1]], planes[corners[row, 2]]
         for part in range(4):
             for f in range(n_bins):
-                out[part, f] = share[0] * a[part, f] + share[1] * b[part, f] + share[2] * c[part, f]
+                out[part, f] = first * a[part, f] + second * b[part, f] + third * c[part, f]
         for f in range(n_bins):
             left_re, right_re, left_im, right_im = out[0, f], out[1, f], out[2, f], out[3, f]
             left = left_re * left_re + left_im * left_im + np.float32(1e-15)

@@ -12,7 +12,8 @@ from casa.tracker.steering import Angles
 
 _QUANTILES = np.array([-1.73, -0.97, -0.55, -0.18, 0.18, 0.55, 0.97, 1.73])  # of a Gaussian
 # Standard deviations in degrees, measured against the truth.
-_EXACT_STILL, _EXACT_MOVING = np.array([0.05, 0.15]), np.array([0.2, 0.25])
+_STILL, _MOVING = 0.7, 1.5  # times the errors of polishing
+_BETWEEN_FRAMES = np.array([0.15, 0.05])
 _OWN_LATERAL, _OTHER_LATERAL = 1.5, 3.0
 _SIDEWAYS = 7.0  # more, straight to the side, without the exact head
 _DRIFT_A_S = 2.0  # since a moving voice was last heard
@@ -20,7 +21,7 @@ _SPEAKING = 0.012  # of the voice's usual power
 
 
 def describe(block: Block, row: int) -> Angles:
-    """The arrays of `Tracks` for one of the block's talkers, in their order there, (6, n_frames)."""
+    """The angles, level, spreads and activity of the block's talker `row`, (6, n_frames)."""
     lateral, polar = np.broadcast_to(block.placing.angles[row], (2, len(block.time_s)))
     lateral = np.clip(lateral, -90, 90)
     power = block.refinement.model.heard[row].mean(1) + 1e-12
@@ -44,11 +45,14 @@ def _activity(power: Floats) -> Angles:
 
 def _spreads(block: Block, row: int, lateral: Angles, polar: Angles) -> tuple[Angles, Angles]:
     """Half-widths of the 90% intervals of azimuth and elevation, from a cloud of directions."""
-    belief, prior = block.courses[row].polar_belief, polar_prior(ALL_POLAR_DEG)
+    belief, prior = block.courses[row].polar_belief, polar_prior(ALL_POLAR_DEG, behind=1)
     own, moves = block.tracker.listener.own, block.placing.angles[row].shape[1] > 1
     away = hrtf.wrap_deg(ALL_POLAR_DEG - polar[:, None])
-    if block.placing.exact:
-        lateral_error, polar_error = _EXACT_MOVING if moves else _EXACT_STILL
+    if block.placing.errors:
+        error = block.placing.errors[row]
+        lateral_error, polar_error = (
+            np.hypot(_MOVING * error, _BETWEEN_FRAMES) if moves else _STILL * error
+        )
     else:
         side = _SIDEWAYS * np.sin(np.deg2rad(lateral)) ** 4
         lateral_error, polar_error = (_OWN_LATERAL if own else _OTHER_LATERAL) + side, 6.0

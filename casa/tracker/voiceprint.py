@@ -53,7 +53,7 @@ def is_voiced(voiceprint: Floats) -> bool:
 
 
 def likeness(first: Floats, second: Floats) -> float:
-    """From 1 if two prints are of one voice to -1 if not, and near 0 if either holds little speech."""
+    """From 1 for one voice to -1 for two, and near 0 if either print holds little speech."""
     distance = 0.0
     for part in (_PITCH, _SHAPE):
         a, b = first[part] + 1e-6, second[part] + 1e-6
