@@ -1,10 +1,13 @@
-"""The monaural methods beside RNNoise (pip install pyrnnoise), for speed or for quality.
+"""The monaural methods beside RNNoise (pip install pyrnnoise), for speed and for quality.
 
     python scripts/bench_soundscaping.py speed SCENE
     python scripts/bench_soundscaping.py quality SCENE...
+    python scripts/bench_soundscaping.py talkers SPEECH_FOLDER NOISE_FOLDER
 
 A scene has one channel: mix.wav, image_1.wav and noise_clip.wav. RNNoise and the Python API are
 timed warm, from array to array, with fitting the clip included. The command is a whole process.
+`talkers` mixes 8 s of two equally loud talkers with noise 6 dB below each, and enrols them with
+other utterances. It needs two files or more a talker, named <talker>-....flac.
 """
 
 import argparse
@@ -12,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +26,9 @@ from pyrnnoise import rnnoise
 from pystoi import stoi
 
 import casa
+from casa.audio.recording import open_recording
 from casa.filterbanks.protocol import RATE
-from casa.metrics.separation import si_sdr_db
+from casa.metrics.separation import si_sdr_db, si_sdr_gains_db
 
 RNNOISE_RATE, RNNOISE_FRAME, RNNOISE_DELAY = 48000, 480, 960
 RNNOISE_LEVEL = 0.05
@@ -100,13 +105,38 @@ def quality(scenes):
         print(f"{name}: scenes with a lower SI-SDR, PESQ, STOI: {worse} of {len(rows)}")
 
 
+def talkers(folders):
+    def unit(path, start_s=0, stop_s=8):
+        recording = open_recording(path)
+        samples = recording.read(start_s * RATE, stop_s * RATE)[0]
+        return samples / samples.std()
+
+    paths, noises = (sorted(folder.glob("*.flac")) for folder in folders)
+    people = [list(own) for _, own in groupby(paths, lambda path: path.name.split("-")[0])]
+    gains = {"vmp": [], "scale-sum": [], "vmp, not enrolled": []}
+    for pair, noise in zip(zip(people[::2], people[1::2], strict=False), cycle(noises)):
+        images = [unit(files[-1]) for files in pair]
+        mixture = sum(images) + unit(noise, 3, 11) / 2
+        clips = {"noise": unit(noise, 0, 3)}
+        enrolled = {"one": unit(pair[0][0]), "two": unit(pair[1][0])}
+        separate = partial(casa.separate, mixture, rate=RATE)
+        for method in ("vmp", "scale-sum"):
+            stems = separate(method=method, voices=0, sources=enrolled | clips).stems
+            for name, image in zip(enrolled, images, strict=True):
+                gains[method].append(si_sdr_db(stems[name], image) - si_sdr_db(mixture, image))
+        voices = separate(voices=2, sources=clips).voices
+        gains["vmp, not enrolled"] += si_sdr_gains_db(voices, images, mixture)
+    for name, values in gains.items():
+        print(f"{name}: SI-SDR gain {np.mean(values):.1f} dB, worst talker {min(values):.1f} dB")
+
+
 def main():
-    jobs = {"speed": speed, "quality": quality}
+    jobs = {"speed": speed, "quality": quality, "talkers": talkers}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("job", choices=jobs)
-    parser.add_argument("scenes", nargs="+", type=Path)
+    parser.add_argument("folders", nargs="+", type=Path)
     args = parser.parse_args()
-    jobs[args.job](args.scenes)
+    jobs[args.job](args.folders)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 
 As in the paper, the noise model comes from the first 3 s and the next 10 s are mixed with speech,
 the levels are known, the filter is causal, and the reference is the speech at unit gain.
+The weight of speech is searched from 0.5 up: PESQ gives high scores at random to mere noise.
 """
 
 import argparse
@@ -74,7 +75,7 @@ def measure(speech, noise, clip, snr, n_weights):
             sources = [built_in_speech().mixtures[name], noise_model]
             shares = average_models(frame_power(WARPED, mixture), sources, node).shares
             voice = filtered(mixture, shares[0])
-            weights = np.arange(1, n_weights + 1) / n_weights
+            weights = np.linspace(0.5, 1, n_weights)
             rows = [scores(w * voice + (1 - w) * (unprocessed - voice), clean) for w in weights]
             found[figure, f"{name}, best weights"] = np.max(rows, axis=0)
             found[figure, f"{name}, weights 1 and 0"] = rows[-1]
@@ -98,7 +99,7 @@ def main():
     parser.add_argument("speech", type=Path)
     parser.add_argument("noise", type=Path)
     parser.add_argument("-o", "--output", type=Path, default=Path("docs/images"))
-    parser.add_argument("--weights", type=int, default=10, help="how many; the paper tries 100")
+    parser.add_argument("--weights", type=int, default=6, help="how many to try")
     args = parser.parse_args()
     sounds = excerpt(args.speech, 0, 10), excerpt(args.noise, 3, 13), excerpt(args.noise, 0, 3)
     results = [measure(*sounds, snr, args.weights) for snr in INPUT_SNRS_DB]
