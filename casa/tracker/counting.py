@@ -28,6 +28,7 @@ _EXPECTED = 0.5  # the gain asked of a talker who is known to exist, against one
 _BAND_EDGES = (24, 48, 96, 160)
 _MOMENT = 12  # steps
 _APART, _BRIEFLY_APART, _IN_TURN = 0.015, 0.008, 0.5
+_SURELY_VOICED = 0.05
 _MOST_NOISES = 1
 
 
@@ -46,12 +47,17 @@ class _Found(NamedTuple):
     prints: Floats
     gains: Floats
 
+    @property
+    def claim(self) -> float:
+        """To be one of the talkers. A noise that sounds under a voice can seem a little voiced."""
+        return min(voicing(self.prints.sum(0)), _SURELY_VOICED) * max(self.gains.sum(), 1.0) ** 0.25
+
 
 def survey(cues: Cues, models: Sequence[Floats], voices: int | None) -> list[Survey]:
     """What the block seems to hold. With `voices`, surveys with uncut paths follow, one more in
     each, for when that is too few."""
     search, most = LookAhead(cues, best_models(cues, models)), voices or MOST_VOICES
-    least = (_LEAST_GAIN + _LEAST_GAIN_A_STEP * len(cues.bin)) * (_EXPECTED if voices else 1)
+    least = _LEAST_GAIN + _LEAST_GAIN_A_STEP * len(cues.bin)
     solutions: list[list[_Found]] = [[]]
     n_real, n_talkers, before = 0, 0, _likelihood(search, [])
     for leads in islice(search.solutions(), most + _MOST_NOISES):
@@ -60,16 +66,15 @@ def survey(cues: Cues, models: Sequence[Floats], voices: int | None) -> list[Sur
         gains = [
             _gains(now, _likelihood(search, paths[:k] + paths[k + 1 :])) for k in range(len(paths))
         ]
+        expected = _EXPECTED if len(leads) <= (voices or 0) else 1
         found = list(map(_Found, leads, search.prints(paths), gains))
-        solutions.append(sorted(found, key=lambda each: -voicing(each.prints.sum(0))))
-        if min(each.sum() for each in (_gains(now, before), *gains)) > least and _independent(
-            search, paths
-        ):
+        solutions.append(sorted(found, key=lambda each: -each.claim))
+        if min(
+            each.sum() for each in (_gains(now, before), *gains)
+        ) > expected * least and _independent(search, paths):
             n_real, before = len(found), now
-            n_talkers = min(sum(is_voiced(each.prints.sum(0)) for each in found), most)
+            n_talkers = min(sum(is_voiced(each.prints.sum(0), len(now)) for each in found), most)
         elif len(found) >= (voices or 0):
-            break
-        if n_talkers == most:
             break
     real = solutions[n_real]
     turns = [turn for each in real[:n_talkers] for turn in cut_turns(*each)]

@@ -38,6 +38,7 @@ class Cues(NamedTuple):
     stokes : (n_steps, 3, n_cues)
     weight : (n_steps, n_cues)
         From 0 for noise or reverberation to 1 for a clear onset.
+    power : (n_steps, n_cues)
     timbre : (n_steps, n_features)
         What a voice print is made of.
     """
@@ -45,6 +46,7 @@ class Cues(NamedTuple):
     bin: NDArray[np.int32]
     stokes: Floats
     weight: Floats
+    power: Floats
     timbre: Floats
 
     @property
@@ -71,7 +73,9 @@ def find_cues(samples: Floats, bandwidth_hz: float) -> Cues:
     left, right, real, imag = products[frame, :, bins].transpose(2, 0, 1)
     stokes = np.stack([left - right, 2 * real, 2 * imag], axis=1) / power[frame, bins][:, None]
     weight = np.take_along_axis(weight, chosen, axis=1)
-    return Cues(bins, stokes, weight, timbre(samples, FRAMES_A_STEP * FRAMES.hop, len(bins)))
+    return Cues(
+        bins, stokes, weight, left + right, timbre(samples, FRAMES_A_STEP * FRAMES.hop, len(bins))
+    )
 
 
 def direction_models(steering: Floats, blur: NDArray[np.floating], diffuse: float) -> Floats:

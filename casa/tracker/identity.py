@@ -17,6 +17,7 @@ _BEAM = 12  # assignments kept open
 _NEAR_DEG, _DRIFT_DEG_A_S, _FAR_DEG = 4.0, 1.0, 7.0  # how far a still talker seems to move unheard
 _SAME_VOICE = 4.0
 _NEWCOMER, _EXPECTED_NEWCOMER = 4.0, 2.0  # the cost of a voice not heard before
+_ALL_FOUND = 2.0  # the worth of having as many voices as the user said
 _LEAST_GAIN = 2.0  # times the root of the number of blocks, since each may show a phantom
 
 
@@ -67,7 +68,9 @@ def link(surveys: list[list[Survey]], starts_s: list[float], voices: int | None)
         if len(set(owners)) >= (voices or 0) or (len(surveys) > 1 and paths < len(set(owners))):
             break
     gains = np.bincount(owners, [turn.gain for _, turn in turns]) if turns else np.zeros(0)
-    kept = np.flatnonzero((gains >= _LEAST_GAIN * len(surveys) ** 0.5) | bool(voices)).tolist()
+    kept = np.flatnonzero(
+        (gains >= _LEAST_GAIN * (len(surveys) - 0.5) ** 0.5) | bool(voices)
+    ).tolist()
     owned: list[dict[int, list[Turn]]] = [{} for _ in surveys]
     for (block, turn), owner in zip(turns, owners, strict=True):
         if owner in kept:
@@ -92,7 +95,7 @@ def _assign(turns: list[tuple[Turn, float]], voices: int | None) -> list[int]:
             frozenset(voice.latest for voice in each.voices): each for each in options[::-1]
         }
         beam = sorted(distinct.values(), key=lambda option: option.cost)[:_BEAM]
-    best = max(beam, key=lambda each: len(each.voices) == voices)
+    best = min(beam, key=lambda each: each.cost - _ALL_FOUND * (len(each.voices) == voices))
     owners = []
     while best.earlier:
         owners.append(best.choice)

@@ -116,10 +116,10 @@ class LookAhead:
     def prints(self, paths: list[Path]) -> Floats:
         """Each step's part in each path's voice print, (n_paths, n_steps, n_features)."""
         densities = np.stack(self.densities(paths))
-        low = self.cues.weight * (self.cues.bin < _LOW_BIN)
+        low = self.cues.weight * self.cues.power * (self.cues.bin < _LOW_BIN)
         taken = (densities[1:] * (low / densities.sum(0))).sum(2)
-        share = taken / (taken.sum(0) + 1)
-        return share[..., None] ** 3 * self.cues.timbre
+        share = taken / (taken.sum(0) + 0.02 * taken.sum(0).mean() + 1e-12)
+        return share[..., None] ** 4 * self.cues.timbre
 
     def _support(self, others: list[Lead]) -> Floats:
         key = tuple(sorted(other.path.tobytes() for other in others))

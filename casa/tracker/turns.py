@@ -64,7 +64,11 @@ def cut_turns(lead: Lead, prints: Floats, gains: Floats) -> list[Turn]:
         span = slice(first, last + 1)
         turns.append(Turn(path, heard, first, last, prints[span].sum(0), float(gains[span].sum())))
     main = max(turns, key=lambda turn: turn.voiceprint.sum())
-    return [t for t in turns if t is main or (t.gain >= _LEAST_GAIN and is_voiced(t.voiceprint))]
+    return [
+        t
+        for t in turns
+        if t is main or (t.gain >= _LEAST_GAIN and is_voiced(t.voiceprint, len(path)))
+    ]
 
 
 def _hops(path: Path, before: NDArray[np.intp], after: NDArray[np.intp]) -> bool:

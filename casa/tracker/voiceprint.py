@@ -10,14 +10,14 @@ _SIZE = 1024
 _PITCHES_HZ = 70 * 2 ** (np.arange(28) / 12)
 _HARMONIC_BINS = 90  # to 1,400 Hz
 _LOW_BINS = slice(3, 32)  # 50 to 500 Hz, where a head changes little
-_PITCH, _SHAPE = slice(len(_PITCHES_HZ)), slice(len(_PITCHES_HZ), None)
+_PITCH, _SHAPE = slice(len(_PITCHES_HZ)), slice(len(_PITCHES_HZ), -1)
 _USUAL_DISTANCE = 0.12  # one voice is usually nearer to itself, and two are farther apart
-_LEAST_VOICING = 0.01
+_LEAST_VOICING = 0.008
 _ENOUGH = 3.0  # steps of clear speech
 
 
 def timbre(samples: Floats, step: int, n_steps: int) -> Floats:
-    """For each step of (2, n_samples), a vote for a pitch and the shape of the low spectrum.
+    """For each step of (2, n_samples), a vote for a pitch, the shape of the low spectrum, and 1.
 
     A voice print is a weighted sum of these rows.
     """
@@ -38,18 +38,22 @@ def timbre(samples: Floats, step: int, n_steps: int) -> Floats:
     semitones = np.arange(len(_PITCHES_HZ)) - fit.argmax(1)[:, None]
     pitch = voiced[:, None] * np.exp(-0.5 * (semitones / 1.5) ** 2)
     total = power[:, _LOW_BINS].sum(1, keepdims=True) + 1e-9
-    rows = np.hstack([pitch, power[:, _LOW_BINS] / (total + 0.1 * total.mean())])
+    rows = np.hstack(
+        [pitch, power[:, _LOW_BINS] / (total + 0.1 * total.mean()), np.ones_like(total)]
+    )
     rows = np.pad(rows, ((0, 2), (0, 0)))
     return np.stack([rows[first::2][:n_steps] for first in (0, 1)]).mean(0, dtype=np.float32)
 
 
 def voicing(voiceprint: Floats) -> float:
     """How much of a print has a steady pitch: about 0.1 for speech, and near 0 for noise."""
-    return float(voiceprint[_PITCH].sum() / (voiceprint[_SHAPE].sum() + 0.3))
+    return float(voiceprint[_PITCH].sum() / (voiceprint[-1] + 0.3))
 
 
-def is_voiced(voiceprint: Floats) -> bool:
-    return voicing(voiceprint) > _LEAST_VOICING
+def is_voiced(voiceprint: Floats, n_steps: int) -> bool:
+    """In a block of few steps, a talker may have had no chance to show a pitch."""
+    excused = max(5 - n_steps / 12, -0.3)
+    return bool(voiceprint[_PITCH].sum() > _LEAST_VOICING * (voiceprint[-1] - excused))
 
 
 def likeness(first: Floats, second: Floats) -> float:
