@@ -10,7 +10,8 @@ from vmp_backend.adaptive.candidates import FLOOR, Candidates, all_but
 from vmp_backend.arrays import Floats, softmax
 
 _SEARCHES_DB = (np.arange(-33, 10, 3), np.arange(-9, 7, 1.5), np.arange(-1, 1.1, 0.5))
-_FRAMES = 200
+_FEWEST_FRAMES, _MOST_FRAMES = 45, 200
+_USUAL_STRIDE = 4  # Nearer frames overlap, and tell little more.
 _CANDIDATES = 24
 _HEADROOM = 5
 _EMPTY = 0.01
@@ -37,7 +38,8 @@ def calibrate(
         np.minimum(ceiling / (source.weights @ source.spectra), level or 1)
         for source, level in zip(sources, levels, strict=True)
     ]
-    frames = bands.coarse(power[:: -(-len(power) // _FRAMES)]) + FLOOR
+    stride = max(-(-len(power) // _MOST_FRAMES), min(len(power) // _FEWEST_FRAMES, _USUAL_STRIDE))
+    frames = bands.coarse(power[::stride]) + FLOOR
     summaries = [
         Candidates(bands.coarse(source.spectra * shape), source.weights).merged(_CANDIDATES)
         for source, shape in zip(sources, shapes, strict=True)
