@@ -29,10 +29,11 @@ def draw_scene(
 ) -> Scene:
     head = heads[rng.integers(len(heads))]
     noisy = rng.random() < (0.25 if in_room else 0.45)
-    count = rng.choice([1, 2, 2, 2, 3, 3] if noisy or in_room else [2, 3, 3, 3, 4, 4])
+    count = rng.choice([1, 2, 2, 2, 3, 3] if noisy or in_room else [2, 2, 2, 2, 3, 3, 3, 4, 4])
+    least = 7 if count == 2 and not in_room and rng.random() < 0.4 else 20
     while True:
         azimuths = np.sort(rng.uniform(-80, 80, count))
-        if (np.diff(azimuths) > 20).all():
+        if (np.diff(azimuths) > least).all() and (least > 10 or np.ptp(azimuths) < 25):
             break
     room = rng.uniform(0.2, 0.9), rng.uniform(2, 12)
     images = []
@@ -46,7 +47,7 @@ def draw_scene(
         if in_room:
             image = fftconvolve(sound[None], _room(rng, head, azimuth, *room), axes=1)[:, :LENGTH]
         else:
-            sway = rng.uniform(-25, 25) * (rng.random() < 0.3) * np.sin(np.linspace(0, 5, 30))
+            sway = rng.uniform(-25, 25) * (rng.random() < 0.4) * np.sin(np.linspace(0, 5, 30))
             route = Route(
                 np.linspace(0, LENGTH / RATE, 30), azimuth + sway, np.full(30, rng.uniform(-15, 25))
             )

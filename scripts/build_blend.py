@@ -27,7 +27,7 @@ from casa.tracker.counting import survey
 from casa.tracker.cues import find_cues
 from casa.tracker.identity import link
 
-SCENES = {DRY: 200, ROOM: 150}
+SCENES = {DRY: 260, ROOM: 150}
 PASSES, STEPS = 3, 8000
 HIDDEN = (32, 16)
 BINS_A_SCENE, BATCH = 6000, 768
@@ -105,7 +105,7 @@ def draw_bins(rng: np.random.Generator, each: Example) -> list[np.ndarray]:
     # Every talker's error counts in decibels, and weak bins a little more than their power.
     weight = power[chosen] ** -0.8
     estimate = wiener(np.exp(base), spatial, truth.sum(0))[0]
-    error = ((abs(estimate - truth) ** 2 + 0.002 * abs(truth) ** 2).sum(1) * weight).mean(1)
+    error = ((abs(estimate - truth) ** 2 + 0.0003 * abs(truth) ** 2).sum(1) * weight).mean(1)
     weight = weight / error[:, None] / (len(base) - 1)
     weight[-1] = 0
     return [np.array(inputs), np.array(base), spatial, truth, weight]
@@ -123,7 +123,7 @@ def gradients(
     back = weighted - times(inverse, times(covariance, weighted).sum(0))
     slope = 2 * (back.conj() * estimate).real.sum(1)
     power = (abs(truth) ** 2).mean(1)
-    slope = np.clip(slope, -30, 30) + ANCHOR * (logs - np.log(power + 1e-3 * power.sum(0) + 1e-8))
+    slope = np.clip(slope, -30, 30) + ANCHOR * (logs - np.log(power + 1e-5 * power.sum(0) + 1e-8))
     delta, result = slope.reshape(1, -1).astype(np.float32), []
     for layer, value in zip(perceptron.layers[::-1], values[-2::-1], strict=True):
         result.insert(0, delta @ value.T)
@@ -170,10 +170,7 @@ def fit(
 
 def train(examples: list[Example], passes: int, steps: int) -> list[blend.Perceptron]:
     rng, sizes = np.random.default_rng(0), (blend.N_INPUTS, *HIDDEN, 1)
-    layers = [
-        rng.normal(0, n**-0.5, (m, n)).astype(np.float32)
-        for n, m in pairwise(sizes)
-    ]
+    layers = [rng.normal(0, n**-0.5, (m, n)).astype(np.float32) for n, m in pairwise(sizes)]
     result = [blend.Perceptron((*layers[:-1], 0 * layers[-1]))]
     for turn in range(passes):
         for each in examples:

@@ -69,7 +69,7 @@ VARIANTS = {
         (refinement.Refinement, "relax", lambda self, learn: None),
         (block.Block, "finish", spectra_alone),
     ],
-    "Its perceptrons": [(block.Block, "determined", True)],
+    "Its perceptrons": [(block.Block, "determined", np.array([True]))],
     "Its harmonics": [(refinement, "harmonic_ripple", lambda *_: 0)],
 }
 

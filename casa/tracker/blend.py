@@ -20,7 +20,7 @@ MODEL_PATH = Path(__file__).with_name("blend.npz")
 PLANES = (
     "average", "expected", "heard", "unsure", "variance", "envelope", "band", "harmonics", "wide",
     "usual", "rest", "rest_average", "rest_envelope", "background", "floor",
-    "deviation", "frequency", "voice", "exact", "clip",
+    "deviation", "frequency", "point", "exact", "clip",
 )  # fmt: skip
 """Natural logarithms of powers, which count against the mixture's, then five plain numbers."""
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casa.filterbanks.protocol import RATE
 from casa.filterbanks.stft import Stft
@@ -24,7 +25,8 @@ from casa.tracker.spectra import SpeechModel
 from casa.tracker.steering import Angles
 
 _EXACT_MISFIT, _USABLE_MISFIT = 0.028, 0.06  # for the head to cancel talkers, and to locate them
-_EXACT_PASSES = 6
+_EXACT_PASSES = 8
+_PASSING_DEG = 8.0
 _CLEAN = 0.002  # the background's share of the power
 
 
@@ -71,19 +73,25 @@ class Block:
             self.refinement.relax(learn=not self.placing.exact)
 
     @property
-    def determined(self) -> bool:
-        """Whether two ears can cancel every source, so that spectra have little to add."""
-        power = self.refinement.variance.mean((1, 2))
-        return self.acoustics == DRY and len(power) <= 3 and power[-1] < _CLEAN * power.sum()
+    def determined(self) -> NDArray[np.bool_]:
+        """The frames in which two ears can cancel every source, so that spectra add nothing."""
+        power, angles = self.refinement.variance.mean((1, 2)), self.placing.angles
+        clean = self.acoustics == DRY and power[-1] < _CLEAN * power.sum()
+        result = np.full(len(self.time_s), clean and len(angles) <= 1 + self.placing.exact)
+        if result.any() and len(angles) == 2 and max(at.shape[1] for at in angles) > 1:
+            result &= np.abs(angles[0][0] - angles[1][0]) > _PASSING_DEG
+        return result
 
     def finish(self) -> None:
         """In turn, the filter follows each voice's spectrum and the variances follow the filter."""
-        if self.determined or not self.cast.talkers:
+        determined, plain = self.determined, self.refinement.variance
+        if determined.all() or not self.cast.talkers:
             self.follow_spectra(0)
             return
         for turn, perceptron in enumerate(built_in(self.acoustics.name)):
             self.follow_spectra(turn)
             self.refinement.blend(perceptron)
+            self.refinement.variance[:, determined] = plain[:, determined]
             self.refinement.infer()
 
     def follow_spectra(self, turn: int) -> None:

@@ -17,7 +17,7 @@ from casa.tracker.cues import Cues, mixture
 from casa.tracker.hermitian import Floats
 from casa.tracker.lookahead import Lead, LookAhead, Path, best_models
 from casa.tracker.turns import Turn, cut_turns, whole_turn
-from casa.tracker.voiceprint import is_voiced, voicing
+from casa.tracker.voiceprint import is_voiced
 
 MOST_VOICES = 4
 
@@ -28,7 +28,6 @@ _EXPECTED = 0.5  # the gain asked of a talker who is known to exist, against one
 _BAND_EDGES = (24, 48, 96, 160)
 _MOMENT = 12  # steps
 _APART, _BRIEFLY_APART, _IN_TURN = 0.015, 0.008, 0.5
-_SURELY_VOICED = 0.05
 _MOST_NOISES = 1
 
 
@@ -47,11 +46,6 @@ class _Found(NamedTuple):
     prints: Floats
     gains: Floats
 
-    @property
-    def claim(self) -> float:
-        """To be one of the talkers. A noise that sounds under a voice can seem a little voiced."""
-        return min(voicing(self.prints.sum(0)), _SURELY_VOICED) * max(self.gains.sum(), 1.0) ** 0.25
-
 
 def survey(cues: Cues, models: Sequence[Floats], voices: int | None) -> list[Survey]:
     """What the block seems to hold. With `voices`, surveys with uncut paths follow, one more in
@@ -59,7 +53,7 @@ def survey(cues: Cues, models: Sequence[Floats], voices: int | None) -> list[Sur
     search, most = LookAhead(cues, best_models(cues, models)), voices or MOST_VOICES
     least = _LEAST_GAIN + _LEAST_GAIN_A_STEP * len(cues.bin)
     solutions: list[list[_Found]] = [[]]
-    n_real, n_talkers, before = 0, 0, _likelihood(search, [])
+    n_real, before = 0, _likelihood(search, [])
     for leads in islice(search.solutions(), most + _MOST_NOISES):
         paths = [lead.path for lead in leads]
         now = _likelihood(search, paths)
@@ -68,18 +62,24 @@ def survey(cues: Cues, models: Sequence[Floats], voices: int | None) -> list[Sur
         ]
         expected = _EXPECTED if len(leads) <= (voices or 0) else 1
         found = list(map(_Found, leads, search.prints(paths), gains))
-        solutions.append(sorted(found, key=lambda each: -each.claim))
+        solutions.append(sorted(found, key=lambda each: -whole_turn(*each).claim))
         if min(
             each.sum() for each in (_gains(now, before), *gains)
         ) > expected * least and _independent(search, paths):
             n_real, before = len(found), now
-            n_talkers = min(sum(is_voiced(each.prints.sum(0), len(now)) for each in found), most)
         elif len(found) >= (voices or 0):
             break
-    real = solutions[n_real]
-    turns = [turn for each in real[:n_talkers] for turn in cut_turns(*each)]
-    result = [Survey(turns, [whole_turn(*each) for each in real[n_talkers:]])]
-    for count in range(min(n_talkers + 1, most), (voices or 0) + 1):
+    voiced = [each for each in solutions[n_real] if is_voiced(each.prints.sum(0), len(cues.bin))]
+    noises = [whole_turn(*each) for each in solutions[n_real] if not any(each is v for v in voiced)]
+    turns = [
+        turn
+        for each in voiced
+        for turn in cut_turns(
+            *each, [other.lead for other in solutions[n_real] if other is not each]
+        )
+    ]
+    result = [Survey(turns, noises)]
+    for count in range(min(len(voiced) + 1, most), (voices or 0) + 1):
         whole = [whole_turn(*each) for each in solutions[max(n_real, count)]]
         result.append(Survey(whole[:count], whole[count:]))
     return result

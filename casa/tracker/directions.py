@@ -19,7 +19,7 @@ from casa.tracker.filter import Chain, smooth
 from casa.tracker.hermitian import Floats
 from casa.tracker.steering import Angles, exact_steering
 
-_REACH = 7  # lateral cells on each side of the path
+_REACH = 10  # lateral cells on each side of the path
 ALL_POLAR_DEG = np.arange(-180, 180, 7.5)
 _BLUR = 0.12  # radians at 4 kHz: what the size of a cell does to the phase
 _DIFFUSE = 0.004

@@ -17,6 +17,9 @@ _BEAM = 12  # assignments kept open
 _NEAR_DEG, _DRIFT_DEG_A_S, _FAR_DEG = 4.0, 1.0, 7.0  # how far a still talker seems to move unheard
 _SAME_VOICE = 4.0
 _NEWCOMER, _EXPECTED_NEWCOMER = 4.0, 2.0  # the cost of a voice not heard before
+_NOBODY, _UNCLAIMED = -1, 8.0  # a turn that no voice can take is left to the background
+_MOST_NOISES = 2
+_AT_ONCE = 8.0
 _ALL_FOUND = 2.0  # the worth of having as many voices as the user said
 _LEAST_GAIN = 2.0  # times the root of the number of blocks, since each may show a phantom
 
@@ -64,28 +67,32 @@ def link(surveys: list[list[Survey]], starts_s: list[float], voices: int | None)
             for turn in sorted(each.turns, key=lambda turn: turn.first)
         ]
         owners = _assign([(turn, starts_s[block]) for block, turn in turns], voices)
+        found = len(set(owners) - {_NOBODY})
         paths = np.median([len({id(turn.path) for turn in each.turns}) for each in chosen])
-        if len(set(owners)) >= (voices or 0) or (len(surveys) > 1 and paths < len(set(owners))):
+        if found >= (voices or 0) or (len(surveys) > 1 and paths < found):
             break
-    gains = np.bincount(owners, [turn.gain for _, turn in turns]) if turns else np.zeros(0)
-    kept = np.flatnonzero(
-        (gains >= _LEAST_GAIN * (len(surveys) - 0.5) ** 0.5) | bool(voices)
-    ).tolist()
+    gains = np.zeros(found + 1)
+    np.add.at(gains, owners, [turn.gain for _, turn in turns])
+    least = -np.inf if voices else _LEAST_GAIN * (len(surveys) - 0.5) ** 0.5
+    kept = np.flatnonzero(gains[:-1] >= least).tolist()
     owned: list[dict[int, list[Turn]]] = [{} for _ in surveys]
+    noises = [list(each.noises) for each in chosen]
     for (block, turn), owner in zip(turns, owners, strict=True):
         if owner in kept:
             owned[block].setdefault(kept.index(owner), []).append(turn)
+        elif turn.gain > _LEAST_GAIN:
+            noises[block].append(turn)
     return [
         Cast(
             {voice: _route(block[voice]) for voice in sorted(block)},
-            [_route([n]) for n in each.noises],
+            [_route([turn]) for turn in sorted(rest, key=lambda turn: -turn.gain)[:_MOST_NOISES]],
         )
-        for block, each in zip(owned, chosen, strict=True)
+        for block, rest in zip(owned, noises, strict=True)
     ]
 
 
 def _assign(turns: list[tuple[Turn, float]], voices: int | None) -> list[int]:
-    """Each turn's voice, by a beam search."""
+    """Each turn's voice, or `_NOBODY`, by a beam search."""
     beam = [_Assignment(0.0, (), 0, None)]
     for turn, start_s in turns:
         options = [each for before in beam for each in _extend(before, turn, start_s, voices)]
@@ -107,6 +114,7 @@ def _extend(
     before: _Assignment, turn: Turn, start_s: float, voices: int | None
 ) -> Iterator[_Assignment]:
     known = before.voices
+    yield _Assignment(before.cost + _NEWCOMER + _UNCLAIMED * turn.claim, known, _NOBODY, before)
     for index, voice in enumerate(known):
         now = _Voice(voice.voiceprint + turn.voiceprint, turn, start_s)
         cost = before.cost + _cost(voice, turn, start_s)
@@ -122,7 +130,7 @@ def _cost(voice: _Voice, turn: Turn, start_s: float) -> float:
     latest = voice.latest
     ended = latest.last - (start_s - voice.start_s) / STEP_S  # in steps of this turn's block
     if start_s == voice.start_s and turn.first <= ended:
-        return 20.0 + ended - turn.first  # nobody speaks from two places at once
+        return _AT_ONCE + ended - turn.first  # nobody speaks from two places at once
     step = int(np.clip(ended, turn.first, turn.last))
     gap = max(step - ended, 0)
     usual = min(_NEAR_DEG + _DRIFT_DEG_A_S * STEP_S * gap, _FAR_DEG)

@@ -37,8 +37,8 @@ _CLEAR = 6.0  # evidence in a step that counts as half heard
 _MASKING = 0.1  # plus this share of the step's best evidence
 _GHOST = 0.06  # the share of a talker's evidence that a second path on that talker can add
 _CLOSE_DEG = 15
-_SWERVE = 1.5  # the cost of leaving a meeting at another speed, for a degree a step
-_SAME_VOICE = 5.0  # the worth of sounding the same after a meeting as before
+_SWERVE = 0.7  # the cost of leaving a meeting at another speed, for a degree a step
+_SAME_VOICE = 7.0  # the worth of sounding the same after a meeting as before
 _LOW_BIN = 48  # voice prints are made below this
 
 
@@ -50,13 +50,10 @@ class Lead:
     ----------
     support : (n_steps, n_lateral)
         Near 1 where a talker is clearly heard beyond the other paths.
-    turning : (n_steps,)
-        The speed at which the listener's head was taken to turn.
     """
 
     path: Path
     support: Floats
-    turning: Path
 
     @property
     def heard(self) -> Floats:
@@ -100,7 +97,7 @@ class LookAhead:
             # starting from still talkers fails when they move far. One of the two usually works.
             support = self._support(still)
             path = np.full(len(support), support.sum(0).argmax())
-            still.append(Lead(path, support, np.zeros_like(path)))
+            still.append(Lead(path, support))
             options = [self._settle(start) for start in (still, [*best, self._follow(best)])]
             best = max((self._untangle(option) for option in options), key=_score)
             yield best
@@ -171,7 +168,7 @@ def _through(support: Floats, others: list[Lead]) -> tuple[Lead, float]:
             if other.heard[run].mean() > 0.3:
                 turning[run] = speed[run]
     path, score = best_path(support, turning)
-    return Lead(path, support, turning), score
+    return Lead(path, support), score
 
 
 def _score(leads: list[Lead]) -> float:

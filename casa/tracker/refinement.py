@@ -136,7 +136,7 @@ class Refinement:
                 )
                 plane["deviation"][:] = self.envelopes[k].deviation @ speech.spreading - 1
             plane["frequency"][:] = np.log((hz + 50) / 700) / 1.5
-            plane["voice"][:], plane["exact"][:] = voice, self.placing.exact
+            plane["point"][:], plane["exact"][:] = k < len(expected) - 1, self.placing.exact
             plane["clip"][:] = bool(self.backdrop.names)
             return planes
 

@@ -56,9 +56,12 @@ class RoughHead:
         lead = ((head.delay[indices] @ [-1, 1]) * weights).sum(1).reshape(len(lateral), -1).mean(1)
         ears = head.response(*directions, _SIZE).reshape(len(lateral), -1, 2, _SIZE // 2 + 1)
         hz = np.linspace(0, RATE / 2, _SIZE // 2 + 1)
-        cross = ears[:, :, 0] * ears[:, :, 1].conj()
-        cross = cross * np.exp(-2j * np.pi * hz / RATE * lead[:, None, None])
-        phase = np.angle(np.exp(1j * np.angle(cross)).mean(1) @ _smoothing(hz, 60, 0.1))
+        omega, cross = 2j * np.pi * hz / RATE, np.sign(ears[:, :, 0] * ears[:, :, 1].conj()).mean(1)
+        # Onsets give the delay only roughly: take the one nearby that suits the high phases best.
+        shifts, high = np.linspace(-1.5, 1.5, 61), (hz > 1500) & (hz < 6500)
+        fit = (cross * np.exp(-omega * lead[:, None]) * high) @ np.exp(-np.outer(omega, shifts))
+        lead += shifts[fit.real.argmax(1)]
+        phase = np.angle(cross * np.exp(-omega * lead[:, None]) @ _smoothing(hz, 60, 0.1))
         level = np.log(np.abs(ears) + 1e-6).mean(1)
         level = (level[:, 0] - level[:, 1]) @ _smoothing(hz, 100, 0.15)
         # Past the last usable angle the delay goes on growing, a little slower than ahead.
