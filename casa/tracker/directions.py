@@ -41,17 +41,15 @@ class DirectionGrid:
 
     @classmethod
     def of(cls, head: hrtf.Head) -> "DirectionGrid":
-        """The whole sphere, in cells of about equal interaural delay."""
+        """The whole sphere or the horizontal plane, in cells of about equal interaural delay."""
         even = np.linspace(-1, 1, 97)
         lateral = 89 * (0.62 * even + 0.38 * even**3)
+        polar = np.array([-180.0, 0.0]) if head.horizontal_only else ALL_POLAR_DEG
         steering = exact_steering(
-            head,
-            lateral.repeat(len(ALL_POLAR_DEG)),
-            np.tile(ALL_POLAR_DEG, len(lateral)),
-            FRAMES.size,
+            head, lateral.repeat(len(polar)), np.tile(polar, len(lateral)), FRAMES.size
         )
         blur = 0.01 + _BLUR * FRAMES.frequencies_hz / 4000
-        return cls(lateral, ALL_POLAR_DEG, direction_models(steering, blur, _DIFFUSE))
+        return cls(lateral, polar, direction_models(steering, blur, _DIFFUSE))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -137,4 +135,5 @@ def _offset_chain(width: int) -> Chain:
 def _polar_chain(polar_deg: Angles) -> Chain:
     prior, stay = polar_prior(polar_deg), np.eye(len(polar_deg))
     step = (np.roll(stay, 1, 1) + np.roll(stay, -1, 1)) * np.minimum(prior / prior[:, None], 1)
+    step *= len(polar_deg) > 2  # front and back are no neighbours
     return Chain.of(prior, stay + _POLAR_STEP * step + _POLAR_JUMP * prior)

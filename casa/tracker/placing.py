@@ -44,7 +44,8 @@ def place_exactly(masks: Masks, head: hrtf.Head, angles: Sequence[Angles]) -> tu
     hz, angles = DRY.frames.frequencies_hz, [_held_if_still(a, DRY.still_deg) for a in angles]
 
     def steer(at: Angles) -> Floats:
-        return exact_steering(head, at[0], at[1], DRY.frames.size)
+        polar = 180 * np.round(at[1] / 180) if head.horizontal_only else at[1]
+        return exact_steering(head, at[0], polar, DRY.frames.size)
 
     def field_of(steerings: list[Floats], blur: float) -> Field:
         nowhere = [np.zeros(len(masks.power))] * len(steerings)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from scipy.signal import fftconvolve
 import casa
 import hrtf
 from casa.audio.reading import read_audio
+from casa.codebooks import load
 from casa.demonstration.run import SPEECH_FILES
 from casa.errors import InputError
 from casa.metrics.separation import match_stems, si_sdr_gains_db
@@ -20,7 +22,10 @@ from casa.scenes.spaces import FreeField, Route
 
 RATE = 16000
 HEAD = hrtf.builtin()
-VOICES = [sound / sound.std() for sound in (read_audio(path)[0][0] for path in SPEECH_FILES)]
+VOICES = [
+    (sound - sound.mean()) / sound.std()
+    for sound in (read_audio(path)[0][0] for path in SPEECH_FILES)
+]
 STILL = Route.still(40), Route.still(-25)
 
 
@@ -71,12 +76,20 @@ def test_only_the_own_head_tells_front_from_back_and_the_spreads_say_so():
     assert np.mean(np.abs(unknown.azimuth_deg - 140) < unknown.azimuth_spread_deg) > 0.9
 
 
+def test_a_head_measured_at_one_height_claims_no_elevation():
+    level = np.abs(HEAD.elevation_deg) < 1
+    fields = ("azimuth_deg", "elevation_deg", "impulse_responses", "onset", "delay")
+    ring = replace(HEAD, **{name: getattr(HEAD, name)[level] for name in fields})
+    tracks = run(render([Route.still(130)]), hrtf=ring)[0].tracks
+    assert np.abs(tracks.azimuth_deg - 130).max() < 1
+    assert np.abs(tracks.elevation_deg).max() < 0.1
+    assert tracks.elevation_spread_deg.min() > 15
+
+
 def test_three_talkers_and_the_spectra_that_part_them():
     images = render([*STILL, Route.still(5)])
     result, gain = run(images, voices=3)
     assert gain > 15
-    from casa.codebooks import load
-
     analysis = load(None, 16).analysis
     for image, row in zip(images, match_stems(result.voices, images), strict=True):
         true = 10 * np.log10(analysis.band_power(image).mean(0) + 1e-7)
