@@ -25,7 +25,7 @@ from casa.tracker.spectra import SpeechModel
 from casa.tracker.steering import Angles
 
 _EXACT_MISFIT, _USABLE_MISFIT = 0.028, 0.06  # for the head to cancel talkers, and to locate them
-_EXACT_PASSES = 8
+_EXACT_PASSES, _STILL_PAIR_PASSES = 8, 25
 _PASSING_DEG = 8.0
 _CLEAN = 0.002  # the background's share of the power
 
@@ -71,13 +71,21 @@ class Block:
         )
         for _ in range(_EXACT_PASSES if self.placing.exact else self.acoustics.passes):
             self.refinement.relax(learn=not self.placing.exact)
+        # With two still talkers and nothing else, learning goes on paying.
+        still = [at.shape[1] for at in self.placing.angles] == [1, 1]
+        for _ in range(_STILL_PAIR_PASSES * (still and self._clean and not self.placing.exact)):
+            self.refinement.relax(learn=True)
+
+    @property
+    def _clean(self) -> bool:
+        power = self.refinement.variance.mean((1, 2))
+        return self.acoustics == DRY and bool(power[-1] < _CLEAN * power.sum())
 
     @property
     def determined(self) -> NDArray[np.bool_]:
         """The frames in which two ears can cancel every source, so that spectra add nothing."""
-        power, angles = self.refinement.variance.mean((1, 2)), self.placing.angles
-        clean = self.acoustics == DRY and power[-1] < _CLEAN * power.sum()
-        result = np.full(len(self.time_s), clean and len(angles) <= 1 + self.placing.exact)
+        angles = self.placing.angles
+        result = np.full(len(self.time_s), self._clean and len(angles) <= 1 + self.placing.exact)
         if result.any() and len(angles) == 2 and max(at.shape[1] for at in angles) > 1:
             result &= np.abs(angles[0][0] - angles[1][0]) > _PASSING_DEG
         return result

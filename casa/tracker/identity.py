@@ -18,7 +18,7 @@ _NEAR_DEG, _DRIFT_DEG_A_S, _FAR_DEG = 4.0, 1.0, 7.0  # how far a still talker se
 _SAME_VOICE = 4.0
 _NEWCOMER, _EXPECTED_NEWCOMER = 4.0, 2.0  # the cost of a voice not heard before
 _NOBODY, _UNCLAIMED = -1, 8.0  # a turn that no voice can take is left to the background
-_MOST_NOISES = 2
+_MOST_NOISES, _APART_DEG = 2, 10
 _AT_ONCE = 8.0
 _ALL_FOUND = 2.0  # the worth of having as many voices as the user said
 _LEAST_GAIN = 2.0  # times the root of the number of blocks, since each may show a phantom
@@ -82,13 +82,19 @@ def link(surveys: list[list[Survey]], starts_s: list[float], voices: int | None)
             owned[block].setdefault(kept.index(owner), []).append(turn)
         elif turn.gain > _LEAST_GAIN:
             noises[block].append(turn)
-    return [
-        Cast(
-            {voice: _route(block[voice]) for voice in sorted(block)},
-            [_route([turn]) for turn in sorted(rest, key=lambda turn: -turn.gain)[:_MOST_NOISES]],
-        )
-        for block, rest in zip(owned, noises, strict=True)
+    return [_cast(block, rest) for block, rest in zip(owned, noises, strict=True)]
+
+
+def _cast(owned: dict[int, list[Turn]], rest: list[Turn]) -> Cast:
+    """What is left over next to a talker is likely part of that talker, so it gets no source."""
+    talkers = {voice: _route(owned[voice]) for voice in sorted(owned)}
+    routes = [_route([turn]) for turn in sorted(rest, key=lambda turn: -turn.gain)]
+    noises = [
+        route
+        for route in routes
+        if all(np.median(np.abs(route.path - each.path)) > _APART_DEG for each in talkers.values())
     ]
+    return Cast(talkers, noises[:_MOST_NOISES])
 
 
 def _assign(turns: list[tuple[Turn, float]], voices: int | None) -> list[int]:
