@@ -49,7 +49,9 @@ def _spreads(block: Block, row: int, lateral: Angles, polar: Angles) -> tuple[An
     own, moves = block.tracker.listener.own, block.placing.angles[row].shape[1] > 1
     away = hrtf.wrap_deg(ALL_POLAR_DEG - polar[:, None])
     if own and own.horizontal_only:
-        belief = belief[:, (np.abs(ALL_POLAR_DEG) < 90).astype(np.intp)] * 2 * prior
+        belief = (belief[:, (np.abs(ALL_POLAR_DEG) < 90).astype(np.intp)] * 2 * prior).astype(
+            np.float32
+        )
     if block.placing.errors:
         error = block.placing.errors[row]
         lateral_error, polar_error = (
