@@ -20,8 +20,12 @@ _WORKER = "casa-kernel"
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
-kernel: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
-"""Decorator for a compiled loop that is cached on disk."""
+kernel: Any = numba.njit(cache=True, nogil=True, forceinline=True, **_OPTIONS)
+"""Decorator for a compiled loop that is cached on disk.
+
+A kernel that another calls is inlined there. Otherwise the run that compiles would call one copy of
+it and later runs another, optimised differently, and their results would differ in the last bits.
+"""
 
 inlined: Any = numba.njit(forceinline=True, **_INNER)
 """Decorator for a scalar helper that only kernels call."""

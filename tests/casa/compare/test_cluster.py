@@ -1,10 +1,12 @@
 """A real Dask scheduler on loopback with two worker processes, one of which is killed mid-run."""
 
+import filecmp
 import logging
 import os
 import signal
 import socket
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +63,9 @@ def cluster(tmp_path_factory):
 
 
 def files(folder, pattern):
-    found = {p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob(pattern)}
+    found = {
+        p.relative_to(folder): sha256(p.read_bytes()).digest() for p in Path(folder).rglob(pattern)
+    }
     assert found
     return found
 
@@ -105,7 +109,7 @@ def test_codebook(cluster, speech, run_casa, stage):
     assert run_casa(*command, "-o", "local.h5").status == 0
     with cluster(stage) as address:
         assert run_casa(*command, "-o", "remote.h5", "--scheduler", address).status == 0
-    assert Path("remote.h5").read_bytes() == Path("local.h5").read_bytes()
+    assert filecmp.cmp("remote.h5", "local.h5", shallow=False)
 
 
 def test_a_cluster_without_workers(monkeypatch):

@@ -1,5 +1,6 @@
 """The whole method, on the demo's two voices."""
 
+import filecmp
 import os
 import subprocess
 import sys
@@ -172,7 +173,7 @@ def test_too_many_particles_are_refused():
         run(render(STILL), particles=100_001)
 
 
-def test_the_output_does_not_depend_on_the_number_of_threads(tmp_path):
+def test_the_output_depends_neither_on_threads_nor_on_who_compiled(tmp_path):
     images = render([*STILL, Route((0, 5), (0, 15), (0, 0))])
     soundfile.write(tmp_path / "mix.wav", (sum(images) + hiss(images[0])).T, RATE, "FLOAT")
     for threads in "13":
@@ -188,7 +189,11 @@ def test_the_output_does_not_depend_on_the_number_of_threads(tmp_path):
             "3",
         ]
         subprocess.run(
-            command, cwd=tmp_path, env=os.environ | {"NUMBA_NUM_THREADS": threads}, check=True
+            command,
+            cwd=tmp_path,
+            env=os.environ
+            | {"NUMBA_NUM_THREADS": threads, "NUMBA_CACHE_DIR": str(tmp_path / "cache")},
+            check=True,
         )
     for name in ("voice_1.wav", "voice_3.wav", "tracks.csv"):
-        assert (tmp_path / "1/mix" / name).read_bytes() == (tmp_path / "3/mix" / name).read_bytes()
+        assert filecmp.cmp(tmp_path / "1/mix" / name, tmp_path / "3/mix" / name, shallow=False)
