@@ -1,4 +1,5 @@
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,3 +45,11 @@ def run_casa(capsys):
         return Run(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True, scope="module")
+def fresh_workers():
+    """joblib keeps its processes, and they would keep the import path of an earlier test."""
+    yield
+    if loky := sys.modules.get("joblib.externals.loky"):
+        loky.get_reusable_executor().shutdown()
