@@ -6,15 +6,13 @@ Each file is repeated to length. Each time is also given as a multiple of real t
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from timing import time_and_memory
 
 SECONDS = (3, 60, 1800)
 
@@ -24,17 +22,6 @@ def repeated(source: Path, seconds: int, target: Path) -> None:
     with soundfile.SoundFile(target, "w", rate, samples.shape[1], "FLOAT") as file:
         for left in np.arange(seconds * rate, 0, -len(samples)):
             file.write(samples[:left])
-
-
-def measure(words: list[str], folder: str) -> tuple[float, float]:
-    """Seconds and megabytes."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "casa", *words]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"casa {' '.join(words)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def main() -> None:
@@ -59,7 +46,7 @@ def main() -> None:
             repeated(args.binaural, seconds, Path(folder, "two.wav"))
             repeated(args.monaural, seconds, Path(folder, "one.wav"))
             for name, words in commands.items():
-                took, megabytes = measure(words, folder)
+                took, megabytes = time_and_memory([sys.executable, "-m", "casa", *words], folder)
                 cells[name].append(f"{took:.1f} s ({seconds / took:.0f}x), {megabytes:.0f} MB")
     print(f"| Command | {' | '.join(f'{s} s' for s in SECONDS)} |\n|{'---|' * (len(SECONDS) + 1)}")
     for name, row in cells.items():

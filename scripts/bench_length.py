@@ -10,16 +10,14 @@ to casa. Run `casa demo` first, so that compiling is not counted.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
+from timing import time_and_memory
 
 from casa.audio.writing import open_wav
 from casa.metrics.separation import match_stems, si_sdr_db
@@ -27,17 +25,6 @@ from casa.metrics.separation import match_stems, si_sdr_db
 
 def read_at(path, rate):
     return soxr.resample(*soundfile.read(path, dtype="float32", always_2d=True), rate).T
-
-
-def run(command):
-    """Wall time in s and peak resident memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("casa failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e6
 
 
 def gain_of_each_repeat(folder, mix, images):
@@ -73,7 +60,7 @@ def main():
                 for repeat in range(repeats):
                     writer.write(repeat * mix.shape[1], mix)
             command = [sys.executable, "-m", "casa", "separate", recording, "-o", scratch]
-            seconds, megabytes = run([*command, *options])
+            seconds, megabytes = time_and_memory([*command, *options])
             gains = list(gain_of_each_repeat(Path(scratch, "long"), mix, images))
         print(
             f"| {minutes:g} | {args.rate} | {seconds:.1f} | {megabytes:.0f} "
