@@ -6,6 +6,6 @@ Importing the package compiles nothing. The kernels are in `ward`, `quantise` an
 from codebook.analysis import Analysis
 from codebook.counts import Counts, count_transitions
 from codebook.errors import CodebookError
-from codebook.model import MAX_ENTRIES, Codebook
+from codebook.tree import MAX_ENTRIES, Codebook
 
 __all__ = ["MAX_ENTRIES", "Analysis", "Codebook", "CodebookError", "Counts", "count_transitions"]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from codebook.compute import kernel
 from codebook.errors import CodebookError
-from codebook.model import Codebook
+from codebook.tree import Codebook
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from codebook.compute import aligned_zeros, in_slices
 from codebook.errors import CodebookError
-from codebook.model import cluster_means
 from codebook.scan import FAR, LANES, scan_cells
+from codebook.tree import cluster_means
 
 _CELL_SIZE = 256
 _QUERIES_AT_ONCE = 4096

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casa.audio.samples import spans
-from casa.bootstrap.model import (
+from casa.bootstrap.state_space import (
     LATERAL_DEG,
     LATERAL_STEP_DEG,
     POLAR_STEP_DEG,
@@ -16,9 +16,9 @@ from casa.bootstrap.model import (
     grid_direction,
 )
 from casa.compute import in_threads, kernel
-from casa.particles.directions import mean_direction
 from casa.particles.random import make_key, normal, random_bits
-from casa.particles.resampling import systematic, to_weights
+from casa.particles.selection import systematic, to_weights
+from casa.particles.summaries import mean_direction
 from hrtf import from_lateral_polar
 
 _PARTICLES_AT_ONCE = 1 << 14

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from casa.bootstrap.filter import BootstrapFilter, Report
-from casa.bootstrap.model import Model
-from casa.codebooks.bands import band_power_blocks, frame_power
-from casa.methods.protocol import Signal
+from casa.bootstrap.state_space import Model
+from casa.estimate.signal import Signal
+from casa.models.codebooks.band_power import band_power_blocks, frame_power
 from codebook.analysis import active_mean
 
 

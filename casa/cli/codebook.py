@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from casa.codebooks.building import Built
+    from casa.models.codebooks.building import Built
 
 app = typer.Typer(help="Build, count, hear and inspect codebooks of speech spectra.")
 
@@ -46,7 +46,7 @@ def build(
     scheduler: _Scheduler = None,
 ) -> None:
     """Cluster speech by Ward's method and count its transitions. Resumes if interrupted."""
-    from casa.codebooks.building import build_codebook
+    from casa.models.codebooks.building import build_codebook
 
     built = build_codebook(
         speech, output, entries=entries, frames=frames, seed=seed, jobs=jobs, scheduler=scheduler
@@ -64,7 +64,7 @@ def count(
     scheduler: _Scheduler = None,
 ) -> None:
     """Keep a codebook's spectra, and count their transitions on other speech."""
-    from casa.codebooks.building import count_codebook
+    from casa.models.codebooks.building import count_codebook
 
     built = count_codebook(
         _path(codebook), speech, output, entries=entries, jobs=jobs, scheduler=scheduler
@@ -80,7 +80,7 @@ def encode(
     entries: _Cut = None,
 ) -> None:
     """Rebuild speech from its quantised magnitudes and its own phase, as a WAV file."""
-    from casa.codebooks.encoding import encode_speech
+    from casa.models.codebooks.encoding import encode_speech
 
     encode_speech(_path(codebook), speech, output, entries=entries)
     typer.echo(f"{typer.format_filename(speech)} -> {typer.format_filename(output)}")
@@ -94,7 +94,7 @@ def info(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Describe a codebook."""
-    from casa.codebooks.files import describe_codebook
+    from casa.models.codebooks.files import describe_codebook
 
     facts = describe_codebook(_path(file))
     if as_json:

@@ -49,7 +49,7 @@ def command(
     """Run methods on scenes, and tell which is better, by how much, and how sure that is."""
     written = named_values("--stems", stems, "other=results/other")
 
-    from casa.compare.run import PAGE, SCORES, compare_methods
+    from casa.compare.comparison import PAGE, SCORES, compare_methods
     from casa.compare.text import print_tables
 
     comparison = compare_methods(

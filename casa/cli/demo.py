@@ -14,7 +14,7 @@ def command(
     """Render two moving talkers, separate them, and print the gain."""
     from statistics import fmean
 
-    from casa.demonstration.run import demo
+    from casa.demonstration.demo import demo
 
     result = demo(output)
     folder = typer.format_filename(result.separation.folder or output)

@@ -17,7 +17,7 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show what was understood of a head, and what was corrected."""
-    from casa.heads import describe_head
+    from casa.models.heads import describe_head
 
     head = describe_head(file)
     if as_json:

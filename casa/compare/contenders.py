@@ -13,7 +13,7 @@ import casa
 from casa.audio.reading import read_audio
 from casa.compare.digests import files_digest
 from casa.compare.scenes import Samples, Scene
-from casa.compare.stems import SECONDS, TRACKS, resample, stem_files
+from casa.compare.stem_folders import SECONDS, TRACKS, resample, stem_files
 from casa.estimate.types import Tracks
 from casa.methods.registry import MethodEntry
 from casa.metrics.seeding import global_seed

@@ -12,7 +12,7 @@ from casa.compare.columns import HEADLINE
 from casa.compare.contenders import Mixture
 from casa.compare.results import OK, Comparison, Score
 from casa.compare.scenes import Samples
-from casa.compare.stems import resample
+from casa.compare.stem_folders import resample
 from casa.compare.trial import Trial
 
 LONGEST_S = 10

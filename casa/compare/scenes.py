@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from casa.audio.reading import open_sound_file, read_audio
 from casa.compare.digests import files_digest
 from casa.errors import InputError
-from casa.metrics.directions import Course
+from casa.metrics.localisation import TrueTrack
 from casa.scenes.folder import FORMAT_VERSION
 
 MAX_MINUTES = 60
@@ -33,7 +33,7 @@ class Scene:
     clips: tuple[Path, ...]
     noise_clip: Path | None
     head: Path | None
-    courses: tuple[Course, ...]
+    courses: tuple[TrueTrack, ...]
     digest: str
 
     @property
@@ -111,7 +111,7 @@ def _layout(path: Path) -> tuple[int, int, int]:
         return file.samplerate, file.channels, file.frames
 
 
-def _read_truth(path: Path, n_talkers: int) -> tuple[str, Path | None, tuple[Course, ...]]:
+def _read_truth(path: Path, n_talkers: int) -> tuple[str, Path | None, tuple[TrueTrack, ...]]:
     if not path.exists():
         return "", None, ()
     try:
@@ -127,11 +127,11 @@ def _read_truth(path: Path, n_talkers: int) -> tuple[str, Path | None, tuple[Cou
         raise InputError(f"{path} cannot be used: {error}.") from error
 
 
-def _courses(truth: dict[str, Any], n_talkers: int) -> tuple[Course, ...]:
+def _courses(truth: dict[str, Any], n_talkers: int) -> tuple[TrueTrack, ...]:
     time_s = np.array(truth["time_s"], float)
     angles = np.array([truth["azimuth"], truth["elevation"]], float)
     if time_s.ndim != 1 or angles.shape != (2, n_talkers, len(time_s)) or not len(time_s):
         raise ValueError(f"azimuth and elevation need {n_talkers} row(s) as long as time_s")
     if not (np.isfinite(angles).all() and (np.diff(time_s) > 0).all()):
         raise ValueError("angles must be finite, and time_s must rise")
-    return tuple(Course(time_s, *pair) for pair in zip(*angles, strict=True))
+    return tuple(TrueTrack(time_s, *pair) for pair in zip(*angles, strict=True))

@@ -10,10 +10,10 @@ import numpy as np
 
 from casa.compare.digests import code_digest, digest
 from casa.compare.scenes import Samples, Scene
-from casa.compare.stems import Stems, resample
+from casa.compare.stem_folders import Stems, resample
 from casa.errors import InputError
 from casa.filterbanks.protocol import RATE
-from casa.metrics import cues, directions, hearing, identity, separation, speech
+from casa.metrics import hearing, intelligibility, interaural, localisation, sdr, swaps
 from casa.metrics.audiogram import Audiogram
 
 Values = dict[str, float]
@@ -35,7 +35,7 @@ class Evidence:
         for image, path in zip(self.images, scene.images, strict=True):
             if not image.any():
                 raise InputError(f"{path} is silent, so there is nothing to measure against.")
-        self.order = separation.match_stems(stems.audio, self.images)
+        self.order = sdr.match_stems(stems.audio, self.images)
         self.stems = [stems.audio[index] for index in self.order]
         self.courses = [stems.courses[index] for index in self.order if stems.courses]
         if not all(stem.any() for stem in self.stems):
@@ -52,7 +52,7 @@ class Evidence:
     @cached_property
     def better_ears(self) -> list[tuple[Samples, Samples]]:
         """`pairs` at each talker's better ear."""
-        ears = [speech.better_ear(image, self.mixture) for image in self.images]
+        ears = [intelligibility.better_ear(image, self.mixture) for image in self.images]
         return [
             (stem[ear], image[ear]) for ear, (stem, image) in zip(ears, self.pairs, strict=True)
         ]
@@ -63,28 +63,32 @@ def _mean(measure: Callable[..., float], *columns: Sequence[object]) -> float:
 
 
 def _si_sdr(found: Evidence) -> Values:
-    after = _mean(separation.si_sdr_db, found.stems, found.images)
-    before = _mean(separation.si_sdr_db, [found.mixture] * len(found.images), found.images)
+    after = _mean(sdr.si_sdr_db, found.stems, found.images)
+    before = _mean(sdr.si_sdr_db, [found.mixture] * len(found.images), found.images)
     values = {
         "si_sdr_db": after,
-        "output_snr_db": _mean(separation.snr_db, found.stems, found.images),
+        "output_snr_db": _mean(sdr.snr_db, found.stems, found.images),
     }
     clean = len(found.images) == 1 and before > CLEAN_DB
     return values if clean else values | {"si_sdr_gain_db": after - before}
 
 
 def _stoi(found: Evidence) -> Values:
-    return {"stoi": float(np.mean([speech.stoi(*pair) for pair in found.better_ears]))}
+    return {"stoi": float(np.mean([intelligibility.stoi(*pair) for pair in found.better_ears]))}
 
 
 def _pesq(found: Evidence) -> Values:
-    return {"pesq": float(np.mean(speech.pesq(*map(list, zip(*found.better_ears, strict=True)))))}
+    return {
+        "pesq": float(
+            np.mean(intelligibility.pesq(*map(list, zip(*found.better_ears, strict=True))))
+        )
+    }
 
 
 def _cues(found: Evidence) -> Values:
     if found.scene.n_channels != 2:
         return {}
-    time_us, level_db = np.mean([cues.cue_errors(*pair) for pair in found.pairs], axis=0)
+    time_us, level_db = np.mean([interaural.cue_errors(*pair) for pair in found.pairs], axis=0)
     return {"itd_error_us": float(time_us), "ild_error_db": float(level_db)}
 
 
@@ -92,16 +96,16 @@ def _directions(found: Evidence) -> Values:
     true, rate = found.scene.courses, found.scene.rate
     if not (found.courses and true):
         return {}
-    errors = directions.direction_errors_deg(found.courses, true, found.images, rate)
+    errors = localisation.direction_errors_deg(found.courses, true, found.images, rate)
     names = ("azimuth_error_deg", "elevation_error_deg", "left_right_error_deg")
-    lock_on_s = _mean(directions.lock_on_s, found.courses, true, found.images, [rate] * len(true))
+    lock_on_s = _mean(localisation.lock_on_s, found.courses, true, found.images, [rate] * len(true))
     return dict(zip(names, errors.tolist(), strict=True)) | {"lock_on_s": lock_on_s}
 
 
 def _swaps(found: Evidence) -> Values:
     if len(found.images) < 2:
         return {}
-    return {"identity_swaps": identity.count_swaps(found.stems, found.images, found.scene.rate)}
+    return {"identity_swaps": swaps.count_swaps(found.stems, found.images, found.scene.rate)}
 
 
 def _mbstoi(found: Evidence) -> Values:

@@ -21,7 +21,7 @@ from casa.compare.digests import digest, files_digest
 from casa.compare.results import FAILED, NOT_APPLICABLE, OK, Score
 from casa.compare.scenes import Samples, Scene
 from casa.compare.scoring import METRICS, Evidence, Values
-from casa.compare.stems import TRACKS, Stems, conform, read_seconds, read_stems, stem_files
+from casa.compare.stem_folders import TRACKS, Stems, conform, read_seconds, read_stems, stem_files
 from casa.errors import CasaError, InputError
 from casa.estimate.types import Tracks, voice_name
 from casa.metrics.audiogram import Audiogram

@@ -1,1 +1,1 @@
-"""The source estimate that every method returns."""
+"""The signal that every method reads, and the source estimate that it returns."""

@@ -6,16 +6,17 @@ from itertools import islice
 
 import numpy as np
 
-from casa import codebooks
 from casa.bootstrap.filter import Report
 from casa.bootstrap.following import follow, stacked, voice_power
-from casa.bootstrap.model import FLOOR, Model
-from casa.codebooks.bands import count_frames, stft_of
+from casa.bootstrap.state_space import FLOOR, Model
 from casa.errors import InputError
+from casa.estimate.signal import Signal, overlapping_blocks
 from casa.estimate.types import BACKGROUND, SourceEstimate, Spectra, Tracks, voice_name
 from casa.filterbanks.protocol import RATE
-from casa.heads import load_head
-from casa.methods.protocol import Settings, Signal, overlapping_blocks
+from casa.methods.protocol import Settings
+from casa.models import codebooks
+from casa.models.codebooks.band_power import count_frames, stft_of
+from casa.models.heads import load_head
 
 ONE_VOICE_PARTICLES, SEVERAL_VOICE_PARTICLES = 70_000, 2_000_000
 _BLOCK_FRAMES, _OVERLAP_FRAMES = 160, 8

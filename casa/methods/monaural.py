@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from casa.compute import in_threads
 from casa.errors import InputError
+from casa.estimate.signal import Signal, overlapping_blocks
 from casa.estimate.types import BACKGROUND, SourceEstimate, voice_name
 from casa.filterbanks.protocol import RATE
-from casa.methods.protocol import Settings, Signal, overlapping_blocks
+from casa.methods.protocol import Settings
 from casa.sources.files import built_in_speech
 from casa.sources.fitting import SOUND_COMPONENTS, fit_mixture
 from casa.sources.frames import STFT, WARPED, band_power, frame_power
@@ -19,8 +20,8 @@ from casa.sources.model import NODES
 from casa.sources.resolving import mixture_model, spectral_model
 from vmp_backend import ModelError
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.model import SpectralModel
 from vmp_backend.adaptive.separation import Separated
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.adaptive.stream import Separator
 from vmp_backend.adaptive.talkers import unknown_voices
 from vmp_backend.nodes.protocol import Node

@@ -4,12 +4,13 @@ import logging
 from collections.abc import Iterator
 from functools import cache, partial
 
-from casa import codebooks
 from casa.compute import in_threads, thread_count
 from casa.errors import InputError
+from casa.estimate.signal import Signal, overlapping_blocks
 from casa.estimate.types import SourceEstimate
 from casa.filterbanks.protocol import RATE
-from casa.methods.protocol import Settings, Signal, overlapping_blocks
+from casa.methods.protocol import Settings
+from casa.models import codebooks
 from casa.tracker.assembly import resting_azimuths, source_estimate, with_silent
 from casa.tracker.block import Block, Tracker
 from casa.tracker.counting import Survey, survey

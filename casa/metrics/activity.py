@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.metrics.separation import Audio
+from casa.metrics.sdr import Audio
 
 SPEAKING = 0.03
 """A talker speaks where its power is above this share of its mean power."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from casa.filterbanks.protocol import RATE
 from casa.metrics.audiogram import Audiogram
+from casa.metrics.sdr import Audio
 from casa.metrics.seeding import global_seed
-from casa.metrics.separation import Audio
 
 SPEECH_LEVEL_DB_SPL = 65.0
 _HASPI_HZ = np.array([250, 500, 1000, 2000, 4000, 6000])

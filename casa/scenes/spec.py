@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from casa.demonstration.speech import SPEECH_FILES
+from casa.demonstration.clips import SPEECH_FILES
 from casa.errors import InputError
-from casa.heads import load_head
+from casa.models.heads import load_head
 from casa.scenes.rooms import load_room
 from casa.scenes.sounds import COLOURS
 from casa.scenes.spaces import FreeField, OneMicrophone, Space

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from casa.audio.reading import AudioLike
 from casa.audio.recording import Recording, open_recording
 from casa.errors import InputError
+from casa.estimate.signal import Signal
 from casa.estimate.types import BACKGROUND, voice_name
-from casa.methods.protocol import Method, Settings, Signal
+from casa.methods.protocol import Method, Settings
 from casa.methods.registry import MethodEntry, find_method
 from casa.synthesis.gains import check_gains
 from casa.synthesis.names import canonical, check_source_names
@@ -79,7 +80,7 @@ def make_plan(options: Options) -> Plan:
     if options.hrtf is None:
         return Plan(options, None, ())
 
-    from casa.heads import head_notes, load_head
+    from casa.models.heads import head_notes, load_head
 
     head = load_head(options.hrtf)
     notes = tuple(head_notes(head))

@@ -13,7 +13,7 @@ from casa.sources.model import NODES, SourceModel
 from casa.storage.hdf5 import Format, create_model, open_model, put_array
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.chain import Chain, Transitions
-from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 from vmp_backend.published.mixture import GaussianMixture
 

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from casa.audio.reading import AudioLike
 from casa.audio.recording import open_recording
 from casa.errors import InputError
-from casa.methods.protocol import Signal
+from casa.estimate.signal import Signal
 from casa.progress import announce_compiling
 from casa.sources import frames
 from casa.sources.files import FORMAT, MAX_MIXTURE_COMPONENTS, built_in_speech, write_source
 from casa.sources.model import NODES, SourceModel
 from casa.storage.hdf5 import create_model
-from vmp_backend.adaptive.fitting import fit_sound
-from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.adaptive.learning import fit_sound
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.adaptive.talkers import enrol, sounds_like_talker
 from vmp_backend.nodes.protocol import Node
 from vmp_backend.published.mixture import GaussianMixture

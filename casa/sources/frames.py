@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casa.errors import InputError
+from casa.estimate.signal import Signal
 from casa.filterbanks.protocol import RATE, Filterbank
 from casa.filterbanks.stft import Stft
 from casa.filterbanks.warped import Warped
-from casa.methods.protocol import Signal
 from vmp_backend.adaptive import bands
 from vmp_backend.arrays import Floats
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.nodes.algonquin import Algonquin
 from vmp_backend.nodes.protocol import Node
 from vmp_backend.nodes.scale_sum import ScaleSum

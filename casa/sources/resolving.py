@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casa.errors import InputError
-from casa.methods.protocol import Signal
+from casa.estimate.signal import Signal
 from casa.sources import frames
 from casa.sources.files import load_source
 from casa.sources.fitting import default_components, fit_mixture, fit_spectral
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.candidates import Candidates
-from vmp_backend.adaptive.fitting import fit_sound
-from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.adaptive.learning import fit_sound
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.nodes.protocol import Node
 from vmp_backend.published.mixture import GaussianMixture
 

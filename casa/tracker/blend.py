@@ -2,7 +2,7 @@
 
 The cues are what the Gaussian model hears in and around the bin, the filter's spectrum, the
 harmonics of the likeliest pitch, and the same for the other sources. A small perceptron weighs
-them. `scripts/build_blend.py` fits it, for the least error after the Wiener filter.
+them. `scripts/models/build_blend.py` fits it, for the least error after the Wiener filter.
 """
 
 from dataclasses import dataclass

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from casa.compute import kernel
 from casa.particles.fastmath import fast_exp
 from casa.particles.random import uniform
-from casa.particles.resampling import systematic
+from casa.particles.selection import systematic
 from casa.tracker.hermitian import Floats
 
 _LEAST_LOG = -30.0  # no observation rules a state out, and no product is a slow subnormal

@@ -3,7 +3,7 @@
 import numpy as np
 
 import hrtf
-from casa.particles.directions import spread
+from casa.particles.summaries import spread
 from casa.tracker.block import Block
 from casa.tracker.cues import STEP_S
 from casa.tracker.directions import ALL_POLAR_DEG, polar_prior

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from casa.errors import InputError
-from casa.heads import head_notes, load_head
+from casa.models.heads import head_notes, load_head
 
 
 def test_info_describes_the_built_in_head(run_casa):

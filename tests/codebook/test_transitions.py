@@ -10,8 +10,8 @@ from scipy import stats
 
 from codebook import Analysis, CodebookError, count_transitions
 from codebook.backoff import transition_probability
+from codebook.entries import cluster
 from codebook.sampler import Sampler
-from codebook.training import cluster
 
 SIZE = 40
 FRAMES = np.random.default_rng(0).normal(0, 10, (400, 3)).astype(np.float32)

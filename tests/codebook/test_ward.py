@@ -7,9 +7,9 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
 from codebook import CodebookError
-from codebook.model import cluster_means
 from codebook.quantise import Quantiser
 from codebook.search import make_index, nearest
+from codebook.tree import cluster_means
 from codebook.ward import ward
 
 

@@ -12,9 +12,9 @@ from vmp_backend.adaptive import bands, evidence
 from vmp_backend.adaptive.calibration import calibrate
 from vmp_backend.adaptive.candidates import Candidates, all_but
 from vmp_backend.adaptive.chain import Chain
-from vmp_backend.adaptive.fitting import fit_sound, fit_speech
 from vmp_backend.adaptive.identity import binary_smoothing
 from vmp_backend.adaptive.kernels import sum_of_logs
+from vmp_backend.adaptive.learning import fit_sound, fit_speech
 from vmp_backend.adaptive.stream import Separator
 
 seeds = st.integers(0, 10_000)

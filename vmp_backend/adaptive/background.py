@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.fitting import QUIET, fit_sound, quiet_frames
-from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.adaptive.learning import QUIET, fit_sound, quiet_frames
 from vmp_backend.adaptive.separation import separate_block
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 
 _FLOOR = 1e-7

@@ -9,9 +9,9 @@ from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.candidates import Candidates
 from vmp_backend.adaptive.chain import Chain
 from vmp_backend.adaptive.evidence import heavy_tailed_evidence
-from vmp_backend.adaptive.fitting import fit_chain, quiet_frames
-from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.adaptive.learning import fit_chain, quiet_frames
 from vmp_backend.adaptive.pitch import preference_from
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 
 _ENVELOPE_TEMPER, _PITCH_TEMPER, _SOUND_TEMPER = 0.17, 0.4, 0.1

@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.model import SpectralModel
 from vmp_backend.adaptive.pitch import pitch_evidence
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats, log_sum_exp, softmax
 
 _FLOOR = 1e-3

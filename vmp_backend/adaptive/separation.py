@@ -13,7 +13,7 @@ from vmp_backend.adaptive.candidates import FLOOR, Candidates, all_but, componen
 from vmp_backend.adaptive.chain import Chain
 from vmp_backend.adaptive.evidence import expected_share
 from vmp_backend.adaptive.identity import reassigned
-from vmp_backend.adaptive.model import SpectralModel
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 from vmp_backend.errors import ModelError
 

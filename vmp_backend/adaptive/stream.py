@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from vmp_backend.adaptive.background import learn_background
-from vmp_backend.adaptive.model import SpectralModel
 from vmp_backend.adaptive.separation import Separated, separate_block
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 
 _SILENT = 1e-12  # Of the block's mean power.

@@ -6,9 +6,9 @@ import numpy as np
 
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.background import quiet_background
-from vmp_backend.adaptive.model import SpectralModel
 from vmp_backend.adaptive.pitch import LOW_BANDS, pitch_evidence, preference_around
 from vmp_backend.adaptive.separation import separate_block
+from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 
 _FLOOR = 1e-4

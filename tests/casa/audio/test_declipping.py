@@ -5,7 +5,7 @@ import soxr
 import casa
 from casa.audio.declipping import restore_peaks
 from casa.audio.samples import ArraySamples
-from casa.demonstration.run import demo_scene
+from casa.demonstration.demo import demo_scene
 
 
 @pytest.fixture(scope="module")

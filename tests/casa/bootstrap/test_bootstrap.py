@@ -7,14 +7,15 @@ from scipy import stats
 
 import casa
 import hrtf
-from casa import codebooks, compute
+from casa import compute
 from casa.audio.recording import open_recording
 from casa.bootstrap.filter import BootstrapFilter
-from casa.bootstrap.model import EAR_CORRELATION, FLOOR, Model
-from casa.codebooks.files import save_codebook
+from casa.bootstrap.state_space import EAR_CORRELATION, FLOOR, Model
 from casa.methods import bootstrap
-from casa.metrics.separation import si_sdr_gains_db
-from casa.particles.directions import mean_direction
+from casa.metrics.sdr import si_sdr_gains_db
+from casa.models import codebooks
+from casa.models.codebooks.files import save_codebook
+from casa.particles.summaries import mean_direction
 from casa.scenes.spaces import FreeField, Route
 
 RATE = 16000

@@ -8,11 +8,11 @@ import pytest
 import soundfile
 import soxr
 
-from casa.codebooks import building, corpus, encoding, files
-from casa.codebooks.building import build_codebook, count_codebook
-from casa.codebooks.encoding import encode_speech
-from casa.codebooks.files import load_codebook, save_codebook
 from casa.errors import InputError
+from casa.models.codebooks import building, corpus, encoding, files
+from casa.models.codebooks.building import build_codebook, count_codebook
+from casa.models.codebooks.encoding import encode_speech
+from casa.models.codebooks.files import load_codebook, save_codebook
 from codebook.quantise import Quantiser
 
 RATE = 16000

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from casa import read_audio, write_audio
-from casa.demonstration.speech import SPEECH_FILES
+from casa.demonstration.clips import SPEECH_FILES
 
 RATE = 16000
 
@@ -58,4 +58,4 @@ def rows():
 @pytest.fixture
 def no_page(monkeypatch):
     """Most tests look at the scores alone, and drawing is the slow part."""
-    monkeypatch.setattr("casa.compare.run.render_page", lambda *_: "")
+    monkeypatch.setattr("casa.compare.comparison.render_page", lambda *_: "")

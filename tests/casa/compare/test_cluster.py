@@ -101,7 +101,9 @@ def test_separate(cluster, make_scene, run_casa):
         assert files("remote", pattern) == files("local", pattern)
 
 
-@pytest.mark.parametrize("stage", ["casa.codebooks.corpus", "casa.codebooks.counting"])
+@pytest.mark.parametrize(
+    "stage", ["casa.models.codebooks.corpus", "casa.models.codebooks.counting"]
+)
 def test_codebook(cluster, speech, run_casa, stage):
     for k in range(6):
         write_audio(f"speech/{k}.wav", np.resize(speech.ravel()[999 * k :], 320_000), 16000)

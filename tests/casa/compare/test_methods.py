@@ -12,7 +12,7 @@ import soxr
 
 import casa
 from casa import write_audio
-from casa.compare.run import compare_methods
+from casa.compare.comparison import compare_methods
 
 pytestmark = pytest.mark.usefixtures("no_page")
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from casa import write_audio
+from casa.compare.comparison import compare_methods
 from casa.compare.results import Comparison, Score
-from casa.compare.run import compare_methods
 
 QUICK = ("--method=oracle", "--metric=si-sdr")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from casa import write_audio
-from casa.compare.run import compare_methods
+from casa.compare.comparison import compare_methods
 
 pytestmark = pytest.mark.usefixtures("no_page")
 

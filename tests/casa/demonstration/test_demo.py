@@ -3,7 +3,7 @@ import re
 import numpy as np
 
 import casa
-from casa.metrics.separation import si_sdr_gains_db
+from casa.metrics.sdr import si_sdr_gains_db
 
 
 def test_the_demo_prints_the_gain_of_the_files_that_it_wrote(tmp_path, run_casa):

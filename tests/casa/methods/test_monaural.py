@@ -13,7 +13,7 @@ from scipy import signal
 import casa
 from casa.audio.recording import open_recording
 from casa.methods import monaural
-from casa.metrics.separation import si_sdr_db
+from casa.metrics.sdr import si_sdr_db
 from vmp_backend.nodes.scale_sum import ScaleSum
 
 RATE = 16000

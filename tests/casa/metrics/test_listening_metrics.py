@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from casa.errors import CasaError, InputError
-from casa.metrics import hearing, speech
+from casa.metrics import hearing, intelligibility
 from casa.metrics.audiogram import Audiogram, read_audiogram
 
 RATE = 16000
@@ -20,37 +20,39 @@ def syllables(seconds):
 def test_stoi_and_pesq_equal_the_libraries_at_any_level():
     pystoi, pesq = pytest.importorskip("pystoi"), pytest.importorskip("pesq")
     clean, noisy = syllables(2)
-    assert speech.stoi(1e-7 * noisy, 1e-7 * clean) == pytest.approx(pystoi.stoi(clean, noisy, RATE))
+    assert intelligibility.stoi(1e-7 * noisy, 1e-7 * clean) == pytest.approx(
+        pystoi.stoi(clean, noisy, RATE)
+    )
     expected = [pesq.pesq(RATE, clean, signal, "wb") for signal in (noisy, clean)]
-    assert speech.pesq([noisy, clean], [clean, clean]) == pytest.approx(expected)
+    assert intelligibility.pesq([noisy, clean], [clean, clean]) == pytest.approx(expected)
 
 
 def test_too_little_speech_is_an_error_and_no_score():
     pytest.importorskip("pystoi"), pytest.importorskip("pesq")
     clean, noisy = syllables(0.2)
     with pytest.raises(InputError, match="too little speech"):
-        speech.stoi(noisy, clean)
+        intelligibility.stoi(noisy, clean)
     with pytest.raises(CasaError, match="1/4 of a second"):
-        speech.pesq([noisy], [clean])
+        intelligibility.pesq([noisy], [clean])
 
 
 def test_pesq_takes_long_audio_in_pieces_and_skips_the_silent_ones():
     pesq = pytest.importorskip("pesq")
     clean, noisy = (np.pad(signal, (0, 58 * RATE)) for signal in syllables(2))
     expected = pesq.pesq(RATE, clean[: 20 * RATE], noisy[: 20 * RATE], "wb")
-    assert speech.pesq([noisy], [clean]) == pytest.approx([expected])
+    assert intelligibility.pesq([noisy], [clean]) == pytest.approx([expected])
 
 
 def test_a_crash_of_pesq_is_an_ordinary_error(tmp_path, monkeypatch):
     (tmp_path / "pesq.py").write_text("import os\nos.kill(os.getpid(), 9)\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(CasaError, match="PESQ crashed"):
-        speech.pesq([np.ones(RATE)], [np.ones(RATE)])
+        intelligibility.pesq([np.ones(RATE)], [np.ones(RATE)])
 
 
 def test_the_better_ear_has_the_better_ratio_not_the_higher_level():
     image = np.array([[2.0], [1.0]])
-    assert speech.better_ear(image, image + np.array([[4.0], [1.0]])) == 1
+    assert intelligibility.better_ear(image, image + np.array([[4.0], [1.0]])) == 1
 
 
 def test_hearing_metrics_are_seeded_calibrated_and_follow_the_audiogram():

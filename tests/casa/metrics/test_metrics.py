@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casa.errors import InputError
-from casa.metrics.cues import cue_errors
-from casa.metrics.directions import Course, direction_errors_deg, lock_on_s
-from casa.metrics.identity import count_swaps
+from casa.metrics.interaural import cue_errors
+from casa.metrics.localisation import TrueTrack, direction_errors_deg, lock_on_s
+from casa.metrics.sdr import match_stems, si_sdr_db, si_sdr_gains_db, snr_db
 from casa.metrics.seeding import global_seed
-from casa.metrics.separation import match_stems, si_sdr_db, si_sdr_gains_db, snr_db
+from casa.metrics.swaps import count_swaps
 
 RATE = 16000
 
@@ -85,7 +85,7 @@ def test_stems_that_separate_nothing_have_no_swaps():
 
 def course(azimuth, elevation=0.0):
     time_s = np.arange(0, 4, 0.01)
-    return Course(time_s, np.resize(azimuth, 400).astype(float), np.full(400, elevation))
+    return TrueTrack(time_s, np.resize(azimuth, 400).astype(float), np.full(400, elevation))
 
 
 def test_direction_errors_wrap_and_skip_silence():

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from casa.particles.directions import mean_direction
 from casa.particles.fastmath import fast_exp, fast_log
 from casa.particles.random import make_key, normal, uniform
-from casa.particles.resampling import systematic, to_weights
+from casa.particles.selection import systematic, to_weights
+from casa.particles.summaries import mean_direction
 
 
 @numba.njit

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 import casa
-from casa.demonstration.speech import SPEECH_FILES
+from casa.demonstration.clips import SPEECH_FILES
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,8 @@ import pytest
 
 import casa
 from casa.cli.startup import _TESTED_NUMBA
-from casa.demonstration.run import demo_scene
-from casa.metrics.separation import si_sdr_db
+from casa.demonstration.demo import demo_scene
+from casa.metrics.sdr import si_sdr_db
 
 
 @pytest.fixture(scope="module")

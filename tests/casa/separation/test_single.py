@@ -10,7 +10,7 @@ import soundfile
 import soxr
 
 import casa
-from casa.metrics.separation import si_sdr_db
+from casa.metrics.sdr import si_sdr_db
 
 
 def test_a_folder_holds_what_memory_does(scene):

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 import casa
-from casa.metrics.separation import si_sdr_gains_db
+from casa.metrics.sdr import si_sdr_gains_db
 
 
 @pytest.fixture(scope="module")

@@ -15,10 +15,10 @@ from scipy.signal import fftconvolve
 import casa
 import hrtf
 from casa.audio.reading import read_audio
-from casa.codebooks import load
-from casa.demonstration.run import SPEECH_FILES
+from casa.demonstration.demo import SPEECH_FILES
 from casa.errors import InputError
-from casa.metrics.separation import match_stems, si_sdr_gains_db
+from casa.metrics.sdr import match_stems, si_sdr_gains_db
+from casa.models.codebooks import load
 from casa.scenes.spaces import FreeField, Route
 
 RATE = 16000

@@ -1,5 +1,0 @@
-"""Codebook files, and the jobs that make and use them."""
-
-from casa.codebooks.files import load_codebook as load
-
-__all__ = ["load"]

@@ -1,0 +1,162 @@
+"""Comparing methods over a folder of scenes."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from casa.compare.columns import GAINS
+from casa.compare.contenders import Contender, Mixture, Runnable, Written
+from casa.compare.results import FAILED, Comparison, Score, write_scores
+from casa.compare.roster import MIXTURE, MethodLike, gather
+from casa.compare.scenes import Scene, find_scenes, open_scene
+from casa.compare.scoring import choose_metrics
+from casa.compare.summary_page import render_page
+from casa.compare.text import as_markdown
+from casa.compare.trial import RUNS, Terms, Trial
+from casa.errors import InputError
+from casa.metrics.audiogram import Audiogram, read_audiogram
+from casa.parallel import map_unordered
+from casa.progress import progress_bar
+from casa.storage.atomic import output_file
+
+PathLike = str | os.PathLike[str]
+
+SCORES, SUMMARY, PAGE = "scores.csv", "summary.md", "report.html"
+
+
+def compare_methods(
+    scenes: PathLike,
+    output: PathLike = "comparison",
+    *,
+    methods: Sequence[MethodLike] | Mapping[str, MethodLike] | None = None,
+    stems: Mapping[str, PathLike] | None = None,
+    metrics: Sequence[str] | None = None,
+    audiogram: Audiogram | PathLike | None = None,
+    seed: int = 0,
+    fresh: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Comparison:
+    """Run methods on scenes, score them, and write scores.csv, summary.md and report.html.
+
+    What an earlier run left in `output` is reused, unless its scene, method or settings changed.
+
+    Parameters
+    ----------
+    scenes
+        A scene (mix.wav and image_<k>.wav), or a folder of them.
+    methods
+        Names, "module:function", or functions of (mixture, rate, voices) that return the stems.
+        A mapping names the rows. The first method is the one that the others are set against.
+    stems
+        For each name, a folder in which another program wrote <scene>/voice_<k>.wav.
+    metrics
+        By default all that are installed. SI-SDR is always measured.
+    audiogram
+        The listener for HASPI: a CSV file, or text such as "250:10,4000:55".
+    fresh
+        Reuse nothing.
+    jobs, scheduler
+        Processes on this machine, or the address of a Dask scheduler.
+    """
+    if seed < 0:
+        raise InputError(f"The seed is {seed}; it cannot be negative.")
+    folders, folder = find_scenes(Path(scenes).resolve()), Path(output).resolve()
+    _check_output(folder)
+    if audiogram is not None and not isinstance(audiogram, Audiogram):
+        audiogram = read_audiogram(audiogram)
+    chosen = choose_metrics(metrics, audiogram)
+    contenders = gather(methods, stems or {})
+    written = [c.folder / f.name for c in contenders if isinstance(c, Written) for f in folders]
+    _check_apart(folder / RUNS, [*folders, *written])
+    terms = Terms(folder, chosen, audiogram or Audiogram(), seed, fresh)
+
+    # The gains need the mixture's scores, whether or not it has a row.
+    baseline = next((c for c in contenders if isinstance(c, Mixture)), Mixture(".mixture", MIXTURE))
+    running = contenders + [baseline] * (baseline not in contenders and bool({*GAINS} & {*chosen}))
+    opened, scores = _open_scenes(folders, contenders)
+    trials = [Trial(scene, contender, terms) for scene in opened for contender in running]
+    isolate = jobs != 1 or _imports_users_code(methods, contenders)
+    finished = map_unordered(
+        Trial.run, trials, jobs=jobs, scheduler=scheduler, on_crash=_crashed, isolate=isolate
+    )
+    with progress_bar("Comparing", len(trials)) as advance:
+        for _, score in finished:
+            scores[score.scene, score.method] = score
+            advance(1)
+
+    rows = [
+        _with_gains(scores[scene.name, contender.name], scores.get((scene.name, baseline.name)))
+        for scene in folders
+        for contender in contenders
+    ]
+    comparison = Comparison(rows, folder)
+    _write(comparison, trials)
+    return comparison
+
+
+def _check_output(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, but the output is a folder. Choose another name.")
+    for name in (SCORES, SUMMARY, PAGE):
+        if (folder / name).exists() and not (folder / RUNS).is_dir():
+            raise InputError(f"{folder / name} is not from a comparison. Choose another folder.")
+
+
+def _check_apart(runs: Path, inputs: Sequence[Path]) -> None:
+    for path in inputs:
+        if path.resolve().is_relative_to(runs):
+            raise InputError(f"The output could overwrite the input {path}. Choose another place.")
+
+
+def _open_scenes(
+    folders: Sequence[Path], contenders: Sequence[Contender]
+) -> tuple[list[Scene], dict[tuple[str, str], Score]]:
+    """The usable scenes, and failed rows for the others."""
+    opened, failed = [], {}
+    for folder in folders:
+        try:
+            opened.append(open_scene(folder))
+        except (InputError, OSError) as error:
+            if len(folders) == 1:
+                raise
+            for name in (contender.name for contender in contenders):
+                failed[folder.name, name] = Score(folder.name, name, "", FAILED, note=str(error))
+    return opened, failed
+
+
+def _imports_users_code(
+    methods: Sequence[MethodLike] | Mapping[str, MethodLike] | None, contenders: Sequence[Contender]
+) -> bool:
+    """Whether workers should shield the run. A function given as such stays with its caller."""
+    given = methods.values() if isinstance(methods, Mapping) else methods or ()
+    foreign = any(isinstance(c, Runnable) and not c.trusted for c in contenders)
+    return foreign and not callable(given) and all(isinstance(method, str) for method in given)
+
+
+def _crashed(trial: Trial) -> Score:
+    return trial.outcome(FAILED, "Its process crashed, or ran out of memory.")
+
+
+def _with_gains(score: Score, mixture: Score | None) -> Score:
+    values, failures = dict(score.values), dict(score.failed_metrics)
+    for key in GAINS:
+        if mixture and key in values and key in mixture.values:
+            values[f"{key}_gain"] = values[key] - mixture.values[key]
+        elif key in values:
+            failures[key] = "It failed on the mixture, so there is no gain."
+    return replace(score, values=values, failed_metrics=failures)
+
+
+def _write(comparison: Comparison, trials: Sequence[Trial]) -> None:
+    folder = comparison.folder
+    (folder / RUNS).mkdir(parents=True, exist_ok=True)
+    with (
+        output_file(folder / SCORES) as scores,
+        output_file(folder / SUMMARY) as summary,
+        output_file(folder / PAGE) as page,
+    ):
+        write_scores(scores, comparison)
+        summary.write_text(as_markdown(comparison), "utf-8")
+        page.write_text(render_page(comparison, trials), "utf-8", "backslashreplace")
