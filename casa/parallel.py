@@ -5,10 +5,11 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice
 from queue import Empty, SimpleQueue
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 from casa.errors import CasaError, InputError
@@ -39,7 +40,8 @@ def map_unordered(
     """Yield `(index of the item, work(item))` for every item, as each one finishes.
 
     An item whose worker is killed runs again, so `work` must be safe to repeat. Workers have their
-    own working folder, so paths must be absolute. An exception from `work` ends the run.
+    own working folder, so paths must be absolute. An exception from `work` ends the run. Workers on
+    this machine end with this process, however it ends.
 
     Parameters
     ----------
@@ -74,6 +76,28 @@ def _numbered(work: Callable[[Item], Result], index: int, item: Item) -> tuple[i
     return index, work(item)
 
 
+@cache
+def _lifeline() -> tuple[Any, Any]:
+    """The two ends of a pipe. Only this process holds the second, so it closes when this ends."""
+    from multiprocessing import Pipe
+
+    return Pipe(duplex=False)
+
+
+def _end_with_parent(lifeline: Any) -> None:
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    Thread(target=watch, name="casa-lifeline", daemon=True).start()
+
+
+def _tied_to_parent() -> dict[str, Any]:
+    """The keywords that give a pool's workers the lifeline."""
+    return {"initializer": _end_with_parent, "initargs": _lifeline()[:1]}
+
+
 def _in_processes(
     work: Callable[[Item], Result],
     items: Sequence[Item],
@@ -89,7 +113,13 @@ def _in_processes(
         return
     left = dict(enumerate(items))
     while left:
-        pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+        pool = joblib.Parallel(
+            jobs,
+            return_as="generator_unordered",
+            batch_size=1,
+            max_nbytes=None,
+            **_tied_to_parent(),
+        )
         try:
             for index, result in pool([joblib.delayed(_numbered)(work, *e) for e in left.items()]):
                 del left[index]
@@ -107,7 +137,7 @@ def _one_by_one(
 ) -> Iterator[tuple[int, Result]]:
     from joblib.externals.loky import ProcessPoolExecutor
 
-    worker = ProcessPoolExecutor(1)
+    worker = ProcessPoolExecutor(1, **_tied_to_parent())
     try:
         for index, item in numbered_items:
             for _ in range(_ATTEMPTS_ALONE):
@@ -115,7 +145,7 @@ def _one_by_one(
                     result = worker.submit(work, item).result()
                     break
                 except BrokenExecutor:
-                    worker = ProcessPoolExecutor(1)
+                    worker = ProcessPoolExecutor(1, **_tied_to_parent())
             else:
                 result = on_crash(item)
             yield index, result

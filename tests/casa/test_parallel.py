@@ -2,7 +2,9 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 
 from casa.errors import CasaError, InputError
@@ -28,6 +30,7 @@ def test_workers_share_out_the_cores(monkeypatch):
     assert all(1 <= count <= max(1, os.cpu_count() // 2) for _, count in threads)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_nothing_and_a_deadly_item_only_itself(tmp_path):
     def work(item):
         if item == 4 or (item == 1 and not (tmp_path / "died").exists()):
@@ -39,6 +42,34 @@ def test_a_killed_worker_costs_nothing_and_a_deadly_item_only_itself(tmp_path):
     assert results == list(enumerate([0, 1, 2, 3, "crashed", 5]))
     with pytest.raises(CasaError, match="kept dying on 4"):
         list(map_unordered(work, [4, 5], jobs=2))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", ["jobs=2", "isolate=True"])
+def test_workers_end_with_a_killed_parent(options):
+    code = (
+        "import time; from casa.parallel import map_unordered;"
+        "work = lambda seconds: (print('busy', flush=True), time.sleep(seconds));"
+        f"list(map_unordered(work, [600, 600], {options}))"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline()
+        children = psutil.Process(parent.pid).children(recursive=True)
+        parent.kill()
+    assert children
+    deadline = time.monotonic() + 60
+    while (left := list(filter(is_running, children))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for child in left:
+        child.kill()
+    assert not left
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_an_error_in_the_work_reaches_the_caller():
