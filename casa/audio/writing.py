@@ -1,8 +1,10 @@
 """Writing audio files."""
 
-import struct
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
@@ -11,11 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casa.audio.reading import time_is_first
+from casa.audio.wav_header import WavHeader, read_own_header
 from casa.errors import InputError
 from casa.storage.atomic import output_file
+from casa.storage.overwriting import Mark
 
-_MAX_RIFF_BYTES = 0xFFFFFFFF
-_IEEE_FLOAT = 3
+_SAVED = Mark("casa.write_audio")
+
+_log = logging.getLogger(__name__)
 
 
 class WavWriter:
@@ -25,10 +30,10 @@ class WavWriter:
     sound gives equal bytes, and a full disk raises an ordinary OSError.
     """
 
-    def __init__(self, stream: BinaryIO, rate: int, n_channels: int, n_samples: int) -> None:
-        self._stream, self._frame_bytes = stream, 4 * n_channels
-        self._header_bytes = stream.write(_header(rate, n_channels, n_samples))
-        stream.truncate(self._header_bytes + n_samples * self._frame_bytes)
+    def __init__(self, stream: BinaryIO, header: WavHeader) -> None:
+        self._stream, self._frame_bytes = stream, header.frame_bytes
+        self._header_bytes = stream.write(header.encode())
+        stream.truncate(self._header_bytes + header.n_samples * self._frame_bytes)
 
     def write(self, start: int, samples: NDArray[np.floating]) -> None:
         """Put (n_channels, n_samples) at sample `start`."""
@@ -43,11 +48,34 @@ def open_wav(
     n_channels: int,
     n_samples: int,
     inputs: Iterable[object] = (),
+    *,
+    mark: Mark = _SAVED,
+    force: bool = False,
 ) -> Iterator[WavWriter]:
-    """Yield the writer of a file that appears whole, and replaces none of `inputs`."""
+    """Yield the writer of a file that appears whole, and carries `mark`.
+
+    The first release left no mark. A file with the very header that it would have written is
+    probably this output's earlier version, but that cannot be shown: it is kept under another name.
+    """
     check_wav_name(Path(path))
-    with output_file(path, inputs) as partial, partial.open("wb") as stream:
-        yield WavWriter(stream, rate, n_channels, n_samples)
+    header = WavHeader(int(rate), n_channels, n_samples, mark)
+    unmarked = replace(header, mark=None)
+
+    def ours(file: Path) -> bool:
+        found = read_own_header(file)
+        return found == unmarked or bool(found and found.mark and mark.may_replace(found.mark))
+
+    with output_file(path, inputs, ours=ours, force=force) as partial:
+        with partial.open("wb") as stream:
+            yield WavWriter(stream, header)
+        if not force and read_own_header(target := Path(path).resolve()) == unmarked:
+            _set_aside(target)
+
+
+def _set_aside(path: Path) -> None:
+    names = (path.with_stem(f"{path.stem}-earlier-{number}") for number in count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    _log.warning("%s was there already, with no mark of its writer. It is now %s.", path, kept.name)
 
 
 def check_wav_name(path: Path) -> None:
@@ -62,22 +90,12 @@ def write_audio(
     rate: int,
     *,
     inputs: Iterable[object] = (),
+    force: bool = False,
 ) -> None:
-    """Save samples, with time along their longer axis, as float WAV, over none of `inputs`."""
+    """Save samples, with time along their longer axis, as float WAV, over none of `inputs`.
+
+    It takes `force` to replace a file that this function did not write.
+    """
     samples = samples.T if time_is_first(samples.shape) else np.atleast_2d(samples)
-    with open_wav(path, rate, len(samples), samples.shape[1], inputs) as writer:
+    with open_wav(path, rate, len(samples), samples.shape[1], inputs, force=force) as writer:
         writer.write(0, samples)
-
-
-def _header(rate: int, n_channels: int, n_samples: int) -> bytes:
-    frame = 4 * n_channels
-    data = frame * n_samples
-    layout = struct.pack(
-        "<4sIHHIIHHH", b"fmt ", 18, _IEEE_FLOAT, n_channels, rate, rate * frame, frame, 32, 0
-    )
-    if data + 50 <= _MAX_RIFF_BYTES:
-        opening = struct.pack("<4sI4s", b"RIFF", data + 50, b"WAVE")
-        return opening + layout + struct.pack("<4sII4sI", b"fact", 4, n_samples, b"data", data)
-    opening = struct.pack("<4si4s", b"RF64", -1, b"WAVE")
-    sizes = struct.pack("<4sIQQQI", b"ds64", 28, data + 74, data, n_samples, 0)
-    return opening + sizes + layout + struct.pack("<4si", b"data", -1)

@@ -15,6 +15,10 @@ GainOption = Annotated[
         help="Change a stem's level in the remix; -inf mutes. Repeatable.",
     ),
 ]
+ForceOption = Annotated[
+    bool,
+    typer.Option("--force", help="Also overwrite what this command did not write from this input."),
+]
 
 
 def named_values(option: str, texts: Iterable[str] | None, example: str) -> dict[str, str]:

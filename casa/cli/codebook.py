@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from casa.cli.arguments import ForceOption
+
 if TYPE_CHECKING:
     from casa.models.codebooks.building import Built
 
@@ -44,12 +46,20 @@ def build(
     seed: Annotated[int, Option(metavar="N", help="Chooses the frames to cluster.")] = 0,
     jobs: _Jobs = 1,
     scheduler: _Scheduler = None,
+    force: ForceOption = False,
 ) -> None:
     """Cluster speech by Ward's method and count its transitions. Resumes if interrupted."""
     from casa.models.codebooks.building import build_codebook
 
     built = build_codebook(
-        speech, output, entries=entries, frames=frames, seed=seed, jobs=jobs, scheduler=scheduler
+        speech,
+        output,
+        entries=entries,
+        frames=frames,
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+        force=force,
     )
     _tell(built, output)
 
@@ -62,12 +72,19 @@ def count(
     entries: _Cut = None,
     jobs: _Jobs = 1,
     scheduler: _Scheduler = None,
+    force: ForceOption = False,
 ) -> None:
     """Keep a codebook's spectra, and count their transitions on other speech."""
     from casa.models.codebooks.building import count_codebook
 
     built = count_codebook(
-        _path(codebook), speech, output, entries=entries, jobs=jobs, scheduler=scheduler
+        _path(codebook),
+        speech,
+        output,
+        entries=entries,
+        jobs=jobs,
+        scheduler=scheduler,
+        force=force,
     )
     _tell(built, output)
 
@@ -78,11 +95,12 @@ def encode(
     speech: Annotated[Path, Argument(metavar="INPUT", help="A recording of speech.")],
     output: _Output,
     entries: _Cut = None,
+    force: ForceOption = False,
 ) -> None:
     """Rebuild speech from its quantised magnitudes and its own phase, as a WAV file."""
     from casa.models.codebooks.encoding import encode_speech
 
-    encode_speech(_path(codebook), speech, output, entries=entries)
+    encode_speech(_path(codebook), speech, output, entries=entries, force=force)
     typer.echo(f"{typer.format_filename(speech)} -> {typer.format_filename(output)}")
 
 

@@ -5,18 +5,21 @@ from typing import Annotated
 
 import typer
 
+from casa.cli.arguments import ForceOption
+
 
 def command(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="DIR", help="Where the files go.")
     ] = Path("casa-demo"),
+    force: ForceOption = False,
 ) -> None:
     """Render two moving talkers, separate them, and print the gain."""
     from statistics import fmean
 
     from casa.demonstration.demo import demo
 
-    result = demo(output)
+    result = demo(output, force=force)
     folder = typer.format_filename(result.separation.folder or output)
     each = " and ".join(f"{gain:.1f}" for gain in result.gains_db)
     typer.echo(

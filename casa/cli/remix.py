@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from casa.cli.arguments import GainOption, parse_gains
+from casa.cli.arguments import ForceOption, GainOption, parse_gains
 
 
 def command(
@@ -16,11 +16,12 @@ def command(
         Path, typer.Option("-o", "--output", metavar="FILE", help="The WAV file to write.")
     ],
     gain: GainOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Mix the stems of a separation again, at other gains."""
     gains = parse_gains(gain)
 
     from casa.separation.remixing import remix
 
-    remix(result, gains, output)
+    remix(result, gains, output, force=force)
     typer.echo(f"Wrote {typer.format_filename(output)}")

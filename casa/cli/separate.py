@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from casa.cli.arguments import GainOption, named_values, parse_channels, parse_gains
+from casa.cli.arguments import ForceOption, GainOption, named_values, parse_channels, parse_gains
 from casa.cli.console import complain
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ def command(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Send the files to this Dask cluster.")
     ] = None,
+    force: ForceOption = False,
 ) -> None:
     """Split recordings into talkers and background, and track the talkers."""
     clips = named_values("--source", source, "chatter=clip.wav")
@@ -84,6 +85,7 @@ def command(
         channels=chosen,
         right=right,
         report=report,
+        force=force,
     )
     n_failed = sum(outcome.error is not None for outcome in outcomes)
     if len(outcomes) > 1:

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from casa.cli.arguments import ForceOption
+
 app = typer.Typer(help="Save models of single sounds, to give to `separate --source`.")
 
 
@@ -23,10 +25,11 @@ def fit(
         int | None,
         Option(metavar="N", help="For algonquin and scale-sum. Default: 2, or 25 for a talker."),
     ] = None,
+    force: ForceOption = False,
 ) -> None:
     """Model a noise or a talker from a few seconds of it."""
     from casa.sources.fitting import fit_source
 
-    model = fit_source([*clips], output, talker=talker, components=components)
+    model = fit_source([*clips], output, talker=talker, components=components, force=force)
     kind = "a talker" if model.spectral.is_talker else "a sound other than a talker"
     typer.echo(f"Wrote {output}, a model of {kind}.")

@@ -11,8 +11,10 @@ from casa.metrics.sdr import si_sdr_gains_db
 from casa.scenes.folder import rendered_files, write_scene
 from casa.scenes.mixing import Scene, Source, mix_scene
 from casa.scenes.spaces import FreeField, Route
+from casa.separation.folders import earlier_files, is_free_for
+from casa.separation.options import Options, make_plan
 from casa.separation.result import Separation
-from casa.separation.single import separate
+from casa.separation.single import separate_into
 from casa.storage.atomic import output_folder
 
 ROUTES = (
@@ -37,11 +39,21 @@ def demo_scene() -> Scene:
     return mix_scene(FreeField(hrtf.builtin()), talkers, len(sounds[0]), sensor_noise_db=-75)
 
 
-def demo(output: str | PathLike[str] = "casa-demo") -> Demo:
-    """Write a scene to `output/scene` and its separation to `output/mix`."""
+def demo(output: str | PathLike[str] = "casa-demo", *, force: bool = False) -> Demo:
+    """Write a scene to `output/scene` and its separation to `output/mix`.
+
+    It takes `force` to replace files there that an earlier demo did not write.
+    """
     scene, folder = demo_scene(), Path(output) / "scene"
-    with output_folder(folder, replaces=rendered_files(folder)) as partial:
+    mix, result = folder / "mix.wav", Path(output) / "mix"
+    options = Options(voices=len(ROUTES), hrtf=hrtf.builtin(), force=force)
+    # Asked before the scene is written again, since another version's demo had another scene.
+    rerun = mix.exists() and is_free_for(mix, options, result)
+    with output_folder(folder, replaces=rendered_files(folder), force=force) as partial:
         write_scene(partial, scene)
-    separation = separate(folder / "mix.wav", output, voices=len(ROUTES), hrtf=hrtf.builtin())
+    if rerun and not is_free_for(mix, options, result):
+        with output_folder(result, replaces=earlier_files(result)):
+            pass  # Nothing takes the place of the earlier scene's stems.
+    separation = separate_into(result, mix, make_plan(options))
     gains_db = si_sdr_gains_db(separation.voices, scene.images, scene.mix)
     return Demo(folder, separation, tuple(map(float, gains_db)))

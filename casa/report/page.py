@@ -21,7 +21,7 @@ from casa.report.preview import PIECE_S, Preview
 FILES = ("report.html", "tracks.svg", "report_audio")
 """Everything that `write_report` may write."""
 
-_PAGE, _PLOT, _AUDIO = FILES
+PAGE, _PLOT, _AUDIO = FILES
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("pieces.js", "player.js", "spectrogram.js", "plots.js", "command.js", "page.js")
 _BACKGROUND_COLOUR = "#7d8796"
@@ -48,7 +48,7 @@ def write_report(
         (folder / _PLOT).write_text(tracks_svg(tracks), "utf-8")
     with ExitStack() as stack:
         stems = [stack.enter_context(open_sound_file(folder / f"{name}.wav")) for name in names]
-        page = stack.enter_context((folder / _PAGE).open("wb"))
+        page = stack.enter_context((folder / PAGE).open("wb"))
         first, preview = stems[0], Preview(stems)
         facts = [
             method,

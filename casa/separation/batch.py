@@ -11,9 +11,10 @@ from typing import Any
 from casa.errors import InputError, describe_failure
 from casa.parallel import map_unordered
 from casa.progress import progress_bar
-from casa.separation.folders import result_folders
+from casa.separation.folders import folder_names
 from casa.separation.options import FilePath, Options, Plan, make_plan, make_settings
 from casa.separation.single import separate_into
+from casa.storage.atomic import name_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,28 +58,29 @@ def separate_many(
         if plan.options.right is not None:
             raise InputError(f"A right ear goes with one left ear, not with {len(paths)} inputs.")
         make_settings(plan, plan.options.rate)  # A bad clip is one error, not one a file.
-    outcomes = [
-        Outcome(*pair) for pair in zip(paths, result_folders(paths, Path(output)), strict=True)
-    ]
+    names = folder_names(paths)
+    outcomes = [Outcome(path, Path(output, name)) for path, name in zip(paths, names, strict=True)]
 
     elsewhere = scheduler is not None or (jobs != 1 and len(paths) > 1)
     place = Path.absolute if elsewhere else Path
     tasks = [Outcome(place(outcome.input), place(outcome.folder)) for outcome in outcomes]
-    work = partial(_attempt, _absolute(plan) if elsewhere else plan, [task.input for task in tasks])
+    inputs, reserved = [task.input for task in tasks], {*map(name_key, names)}
+    work = partial(_attempt, _absolute(plan) if elsewhere else plan, inputs, reserved)
     finishing = map_unordered(work, tasks, jobs=jobs, scheduler=scheduler, on_crash=_crashed)
     bar = progress_bar("Files", len(tasks)) if elsewhere else nullcontext(lambda amount: None)
     with bar as advance:
         for index, outcome in finishing:
-            outcomes[index] = replace(outcome, input=paths[index], folder=outcomes[index].folder)
+            folder = Path(output, outcome.folder.name)
+            outcomes[index] = replace(outcome, input=paths[index], folder=folder)
             advance(1)
             if on_outcome is not None:
                 on_outcome(outcomes[index])
     return outcomes
 
 
-def _attempt(plan: Plan, all_inputs: list[Path], task: Outcome) -> Outcome:
+def _attempt(plan: Plan, all_inputs: list[Path], reserved: set[str], task: Outcome) -> Outcome:
     try:
-        result = separate_into(task.folder, task.input, plan, all_inputs)
+        result = separate_into(task.folder, task.input, plan, all_inputs, reserved)
     except Exception as error:
         message = describe_failure(error)
         if message is None and len(all_inputs) == 1:
@@ -86,7 +88,7 @@ def _attempt(plan: Plan, all_inputs: list[Path], task: Outcome) -> Outcome:
         message = message or f"{type(error).__name__}: {error}"
         named = len(all_inputs) == 1 or str(task.input) in message
         return replace(task, error=message if named else f"{task.input}: {message}")
-    return replace(task, method=result.method, stems=tuple(result.stems))
+    return Outcome(task.input, result.folder or task.folder, result.method, tuple(result.stems))
 
 
 def _crashed(task: Outcome) -> Outcome:

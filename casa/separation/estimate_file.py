@@ -1,20 +1,18 @@
 """estimate.h5: the voices' spectra, and a record of how a result was made."""
 
-import hashlib
 import json
-import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
 from os import PathLike
 from pathlib import Path
 
 import h5py
 
 from casa import __version__
-from casa.audio.reading import AudioLike
+from casa.audio.origin import Origin
 from casa.errors import InputError
 from casa.estimate.timeline import SILENT_DB
 from casa.estimate.types import Spectra
@@ -23,40 +21,23 @@ from casa.storage.hdf5 import Format, create_model, open_model, put_array, put_t
 from casa.synthesis.names import check_stem_names
 
 FILE_NAME = "estimate.h5"
+COMMAND = "casa separate"
 FORMAT = Format("separation", version=1, max_bytes=1 << 40)
 _CHUNK_FRAMES = 256
-_DIGEST_BYTES = 1 << 20
 _LIBRARIES = ("numpy", "scipy", "numba", "soxr", "soundfile", "h5py")
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
-    """Digests of where an input file was and of how it began; empty for an array."""
-
-    place: str = ""
-    content: str = ""
-
-
-@dataclass(frozen=True, slots=True)
 class Record:
-    """What later commands need to know about a result folder."""
+    """What later commands need to know about a result folder.
+
+    `files` is the inventory of the other files as they were written. The first release kept none.
+    """
 
     stems: list[str]
     origin: Origin
-
-
-def origin_of(source: AudioLike) -> Origin:
-    """What recognises this input again after it was edited or moved, but not both."""
-    if not isinstance(source, str | PathLike):
-        return Origin()
-    path, content = Path(source).resolve(), hashlib.sha256()
-    if path.is_file():
-        with suppress(OSError), path.open("rb") as file:
-            size = path.stat().st_size
-            for offset in (0, size // 2):
-                file.seek(offset)
-                content.update(b"%d " % size + file.read(_DIGEST_BYTES))
-    return Origin(hashlib.sha256(os.fsencode(path)).hexdigest(), content.hexdigest())
+    files: dict[str, str] | None
+    remixed: bool
 
 
 def read_record(folder: Path) -> Record:
@@ -71,7 +52,9 @@ def read_record(folder: Path) -> Record:
         if not stems:
             raise ValueError("it names no stems")
         check_stem_names(stems)
-        return Record(stems, Origin(*json.loads(file.attrs["origin"])))
+        files = dict(json.loads(file.attrs["files"])) if "files" in file.attrs else None
+        remixed = bool(json.loads(file.attrs["settings"])["gains_db"])
+        return Record(stems, Origin(*json.loads(file.attrs["origin"])), files, remixed)
 
 
 class EstimateWriter:
@@ -114,7 +97,8 @@ class EstimateWriter:
         put_text(self._file, "method", method)
         for name, value in [
             ("stems", record.stems),
-            ("origin", [record.origin.place, record.origin.content]),
+            ("origin", astuple(record.origin)),
+            ("files", record.files),
             ("settings", settings),
             ("versions", versions),
         ]:
@@ -139,7 +123,7 @@ class EstimateWriter:
 @contextmanager
 def open_estimate(folder: Path) -> Iterator[EstimateWriter]:
     """Yield the writer of a folder's estimate.h5."""
-    with create_model(folder / FILE_NAME, FORMAT) as file:
+    with create_model(folder / FILE_NAME, FORMAT, command=COMMAND) as file:
         yield EstimateWriter(file)
 
 

@@ -49,6 +49,7 @@ class Options:
     channels: Sequence[int] | None = None
     right: AudioLike | None = None
     report: bool = True
+    force: bool = False
 
     @property
     def inputs(self) -> list[object]:

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from casa.audio.origin import Origin
 from casa.audio.reading import read_audio, time_is_first
 from casa.estimate.types import Spectra, Tracks
+from casa.separation.stem_readers import stem_path
 from casa.synthesis.names import REMIX, voice_number
 
 Layout = tuple[int, ...] | None
@@ -29,6 +31,8 @@ class Separation:
         From binaural methods. Levels are in dB relative to a full-scale sample of 1.
     spectra
         From binaural methods, without a `folder`; with one they are in its estimate.h5.
+    origin
+        Digests of the recording, with which a saved remix is marked.
     """
 
     method: str
@@ -38,6 +42,8 @@ class Separation:
     spectra: Spectra | None = field(repr=False)
     folder: Path | None
     _remix: Mapping[str, NDArray[np.float32]] = field(repr=False)
+    origin: Origin = field(repr=False)
+    layout: Layout = field(repr=False)
 
     @property
     def voices(self) -> list[NDArray[np.float32]]:
@@ -59,16 +65,12 @@ def laid_out(samples: NDArray[np.float32], layout: Layout) -> NDArray[np.float32
     return samples.T if time_is_first(layout) else samples
 
 
-def stem_path(folder: Path, name: str) -> Path:
-    """Where a result folder keeps this stem."""
-    return folder / f"{name}.wav"
-
-
 class StoredStems(Mapping[str, NDArray[np.float32]]):
     """The stems in a result folder, none of them kept in memory."""
 
     def __init__(self, folder: Path, names: list[str], layout: Layout) -> None:
-        self._paths = {name: stem_path(folder.absolute(), name) for name in names}
+        self.folder = folder.absolute()
+        self._paths = {name: stem_path(self.folder, name) for name in names}
         self._layout = layout
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:

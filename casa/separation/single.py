@@ -1,14 +1,16 @@
 """Separating one recording."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from casa.audio.origin import origin_of
 from casa.audio.reading import AudioLike
 from casa.audio.recording import Recording, open_recording
 from casa.estimate.timeline import join_spectra
@@ -27,7 +29,8 @@ from casa.separation.pipeline import run_method
 from casa.separation.result import Layout, Separation, StoredStems, laid_out
 from casa.separation.sinks import FolderSink, MemorySink
 from casa.separation.tracks_file import write_tracks
-from casa.storage.atomic import output_folder
+from casa.storage.atomic import publish_folder, staging_folder
+from casa.storage.overwriting import InTheWay, inventory
 from casa.synthesis.names import REMIX
 
 if TYPE_CHECKING:
@@ -52,6 +55,7 @@ def separate(
     channels: Sequence[int] | None = None,
     right: AudioLike | None = None,
     report: bool = True,
+    force: bool = False,
 ) -> Separation:
     """Split a recording into its talkers, any named sources, and the background.
 
@@ -83,6 +87,9 @@ def separate(
         The right ear, if `recording` is the left ear alone.
     report
         Whether `output` gets report.html and the plot of the tracks.
+    force
+        Write to that folder even if it holds another recording's result, and over any file there
+        that has an output's name.
     """
     options = Options(
         rate=rate,
@@ -97,49 +104,83 @@ def separate(
         channels=channels,
         right=right,
         report=report,
+        force=force,
     )
     plan = make_plan(options)
     if output is None:
         return _separate_in_memory(recording, plan)
 
-    from casa.separation.folders import result_folders
+    from casa.separation.folders import folder_names
 
-    return separate_into(result_folders([recording], Path(output))[0], recording, plan)
+    return separate_into(Path(output, *folder_names([recording])), recording, plan)
 
 
 def separate_into(
-    folder: Path, source: AudioLike, plan: Plan, other_inputs: Iterable[object] = ()
+    wanted: Path,
+    source: AudioLike,
+    plan: Plan,
+    other_inputs: Iterable[object] = (),
+    reserved: Collection[str] = (),
 ) -> Separation:
-    """Write one recording's result folder, whole or not at all."""
+    """Write one recording's result, whole or not at all, to the folder of `choose_folder`."""
+    from casa.separation.folders import certain_files, choose_folder, earlier_files, is_free_for
+
+    options, force = plan.options, plan.options.force
+    inputs = [source, *options.inputs, *other_inputs]
+    folder = choose_folder(wanted, source, options, reserved)
+    with staging_folder(
+        folder, inputs, replaces=earlier_files(folder), writes=certain_files(options), force=force
+    ) as partial:
+        result = _fill(partial, source, plan, wanted.name)
+        while True:  # Another run may have taken the folder meanwhile.
+            earlier = earlier_files(folder)
+            if force or is_free_for(source, options, folder):
+                new = not folder.exists()
+                try:
+                    publish_folder(partial, folder, inputs, replaces=earlier, force=force)
+                    break
+                except InTheWay:
+                    if not new and (force or is_free_for(source, options, folder)):
+                        raise
+            folder = choose_folder(wanted, source, options, reserved)
+    stems = StoredStems(folder, list(result.stems), _layout(source))
+    remix = StoredStems(folder, [REMIX] if options.gains else [], _layout(source))
+    return replace(result, stems=stems, folder=folder, _remix=remix)
+
+
+def _fill(folder: Path, source: AudioLike, plan: Plan, name: str) -> Separation:
+    """Write the files of a result into an empty folder."""
     from casa.report.page import write_report
-    from casa.separation.estimate_file import Record, open_estimate, origin_of
-    from casa.separation.folders import earlier_files
+    from casa.separation.estimate_file import Record, open_estimate
 
     options = plan.options
-    inputs = [source, *options.inputs, *other_inputs]
-    with output_folder(folder, inputs, replaces=earlier_files(folder)) as partial:
-        recording, method, settings = _prepare(source, plan, scratch=partial)
-        audio = recording.audio
+    # Windows cannot rename a folder while a spool in it is open.
+    recording, method, settings = _prepare(source, plan, scratch=folder.parent)
+    audio, origin = recording.audio, origin_of(source, recording.audio)
+    with open_estimate(folder) as estimate:
+        unfinished = set(folder.iterdir())
         with ExitStack() as files:
-            estimate = files.enter_context(open_estimate(partial))
-            sink = FolderSink(audio, partial, files, estimate.add_spectra)
+            sink = FolderSink(audio, origin, folder, files, estimate.add_spectra)
             names, tracks = run_method(method.load(), recording, settings, options.gains, sink)
-            estimate.describe(Record(names, origin_of(source)), method.name, audio.rate, options)
         if tracks is not None:
-            write_tracks(partial, tracks)
+            write_tracks(folder, tracks)
         if options.report:
             write_report(
-                partial,
+                folder,
                 names,
-                title=Path(source).name if isinstance(source, str | PathLike) else folder.name,
+                title=Path(source).name if isinstance(source, str | PathLike) else name,
                 method=method.name,
                 tracks=tracks,
                 gains_db=options.gains,
                 notes=plan.notes,
             )
-    stems = StoredStems(folder, names, _layout(source))
-    remix = StoredStems(folder, [REMIX] if options.gains else [], _layout(source))
-    return Separation(method.name, audio.rate, stems, tracks, None, folder, remix)
+        written = inventory(folder, (path.name for path in set(folder.iterdir()) - unfinished))
+        record = Record(names, origin, written, remixed=bool(options.gains))
+        estimate.describe(record, method.name, audio.rate, options)
+    stems = StoredStems(folder, names, None)
+    return Separation(
+        method.name, audio.rate, stems, tracks, None, folder, {}, origin, _layout(source)
+    )
 
 
 def _separate_in_memory(source: AudioLike, plan: Plan) -> Separation:
@@ -148,8 +189,19 @@ def _separate_in_memory(source: AudioLike, plan: Plan) -> Separation:
     names, tracks = run_method(method.load(), recording, settings, plan.options.gains, sink)
     sound = {name: laid_out(samples, _layout(source)) for name, samples in sink.sound.items()}
     stems = {name: sound.pop(name) for name in names}
+    origin = origin_of(source, recording.audio)
     spectra = join_spectra(sink.spectra) if sink.spectra else None
-    return Separation(method.name, recording.audio.rate, stems, tracks, spectra, None, sound)
+    return Separation(
+        method.name,
+        recording.audio.rate,
+        stems,
+        tracks,
+        spectra,
+        None,
+        sound,
+        origin,
+        _layout(source),
+    )
 
 
 def _prepare(

@@ -33,10 +33,14 @@ def built_in_speech() -> SourceModel:
 
 
 def save_source(
-    path: str | os.PathLike[str], model: SourceModel, inputs: Iterable[object] = ()
+    path: str | os.PathLike[str],
+    model: SourceModel,
+    inputs: Iterable[object] = (),
+    *,
+    force: bool = False,
 ) -> None:
-    """Write a model whole, and over none of `inputs`."""
-    with create_model(path, FORMAT, inputs) as file:
+    """Write a model whole, over none of `inputs`, and over a foreign file only with `force`."""
+    with create_model(path, FORMAT, inputs, command="casa.save_source", force=force) as file:
         write_source(file, model)
 
 

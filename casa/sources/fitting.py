@@ -36,6 +36,7 @@ def fit_source(
     rate: int | None = None,
     talker: bool | None = None,
     components: int | None = None,
+    force: bool = False,
 ) -> SourceModel:
     """Model one sound for every monaural method, and save the model if `output` is given.
 
@@ -47,6 +48,8 @@ def fit_source(
         Whether this is one person speaking. By default the clips decide.
     components
         Of the mixtures for the paper's methods, before pruning. By default 2, or 25 for a talker.
+    force
+        Replace a file at `output` that is not a model from an earlier fit.
     """
     clips = clips if isinstance(clips, list) else [clips]
     if not clips:
@@ -54,7 +57,11 @@ def fit_source(
     if components is not None and not 1 <= components <= MAX_MIXTURE_COMPONENTS:
         raise InputError(f"Ask for 1 to {MAX_MIXTURE_COMPONENTS} components, not {components}.")
     announce_compiling()
-    with nullcontext() if output is None else create_model(output, FORMAT, clips) as file:
+    with (
+        nullcontext()
+        if output is None
+        else create_model(output, FORMAT, clips, command="casa source fit", force=force) as file
+    ):
         signals = [
             open_recording(clip, rate, trim=True, min_seconds=frames.MIN_CLIP_SECONDS)
             for clip in clips

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -61,19 +62,38 @@ class _DeferringFile(io.FileIO):
 
 @contextmanager
 def create_model(
-    path: str | os.PathLike[str], format: Format, inputs: Iterable[object] = ()
+    path: str | os.PathLike[str],
+    format: Format,
+    inputs: Iterable[object] = (),
+    *,
+    command: str = "",
+    force: bool = False,
 ) -> Iterator[h5py.File]:
-    """Yield a file to fill, which appears whole at `path` and replaces none of `inputs`."""
-    with output_file(path, inputs) as partial, _DeferringFile(partial, "r+") as stream:
+    """Yield a file to fill, which appears whole at `path`, marked as written by `command`."""
+    ours = partial(_is_from, format, command)
+    with (
+        output_file(path, inputs, ours=ours, force=force) as unfinished,
+        _DeferringFile(unfinished, "r+") as stream,
+    ):
         try:
             with h5py.File(stream, "w", libver=_CHECKSUMMED_LAYOUT) as file:
                 put_text(file, "format", f"casa {format.kind}")
                 file.attrs["format_version"] = format.version
                 put_text(file, "casa_version", __version__)
+                put_text(file, "written_by", command)
                 yield file
         finally:
             if stream.failure is not None:
                 raise stream.failure
+
+
+def _is_from(format: Format, command: str, path: Path) -> bool:
+    """The first release marked its files with their kind alone."""
+    try:
+        with open_model(path, format) as file:
+            return "written_by" not in file.attrs or get_text(file, "written_by") == command
+    except InputError:
+        return False
 
 
 def put_array(group: h5py.Group, name: str, values: ArrayLike, *, compress: bool = False) -> None:

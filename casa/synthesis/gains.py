@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,10 @@ class Mixer:
     def __init__(self, gains_db: Mapping[str, float]) -> None:
         self._weights = {name: np.float32(10 ** (gain / 20)) for name, gain in gains_db.items()}
         self._peak = 0.0
+
+    def audible(self, names: Iterable[str]) -> list[str]:
+        """The stems that are not muted."""
+        return [name for name in names if self._weights.get(name, 1)]
 
     def mix(self, stems: Mapping[str, NDArray[np.float32]]) -> NDArray[np.float32]:
         """Arrays of one shape -> their weighted sum."""

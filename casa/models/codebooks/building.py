@@ -28,7 +28,7 @@ from casa.models.codebooks.corpus import (
 )
 from casa.models.codebooks.counting import with_counts
 from casa.progress import announce_compiling, progress_bar
-from casa.storage.atomic import output_file
+from casa.storage.hdf5 import create_model
 from codebook import MAX_ENTRIES, Analysis, Codebook
 from codebook.entries import cluster
 
@@ -37,6 +37,7 @@ DEFAULT_FRAMES = 2_000_000
 MAX_FRAMES = 10_000_000
 _FRAMES_PER_ENTRY = DEFAULT_FRAMES // DEFAULT_ENTRIES
 _FEW_FRAMES_PER_ENTRY = 5
+_BUILD, _COUNT = "casa codebook build", "casa codebook count"
 
 _log = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ def build_codebook(
     seed: int = 0,
     jobs: int = 1,
     scheduler: str | None = None,
+    force: bool = False,
 ) -> Built:
     """Cluster some frames of the speech, and count transitions over all of it.
 
@@ -75,11 +77,13 @@ def build_codebook(
         How many to cluster, drawn at random with `seed`. By default up to 2,000,000.
     jobs, scheduler
         Processes, or a Dask cluster, for the analysis and the counting. One process uses all cores.
+    force
+        Replace a file at `output` that is not a codebook from an earlier build.
     """
     _check_sizes(entries, frames, seed)
     analysis, sources = Analysis(), find_sources(speech)
     skipped: list[str] = []
-    with _work_folder(output, sources) as folder:
+    with _work_folder(output, sources, _BUILD, force) as folder:
         clips = open_clips(sources, rate, skipped)
         _check_amount(_claimed_frames(clips, analysis), entries or 1, analysis)
         analysed = analyse_clips(clips, analysis, folder, skipped, jobs=jobs, scheduler=scheduler)
@@ -91,10 +95,10 @@ def build_codebook(
             book = files.load_codebook(tree)
         except InputError:
             book = _cluster(_draw_frames(analysed, frames, seed), entries, analysis)
-            files.save_codebook(book, tree)
+            files.save_codebook(book, tree, force=True)
         book = with_counts(book, analysed, jobs=jobs, scheduler=scheduler)
         if output is not None:
-            files.save_codebook(book, output, sources)
+            files.save_codebook(book, output, sources, command=_BUILD, force=force)
     return Built(book, len(analysed), tuple(skipped))
 
 
@@ -107,6 +111,7 @@ def count_codebook(
     rate: int | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
+    force: bool = False,
 ) -> Built:
     """Keep a codebook's spectra, cut to `entries`, and count its transitions on other speech.
 
@@ -115,7 +120,7 @@ def count_codebook(
     book, sources = files.as_codebook(codebook, entries), find_sources(speech)
     skipped: list[str] = []
     inputs = [files.BUILT_IN, codebook, *sources]
-    with _work_folder(output, inputs) as folder:
+    with _work_folder(output, inputs, _COUNT, force) as folder:
         clips = open_clips(sources, rate, skipped)
         _check_amount(_claimed_frames(clips, book.analysis), 1, book.analysis)
         analysed = analyse_clips(
@@ -124,19 +129,21 @@ def count_codebook(
         _check_amount(sum(clip.n_frames for clip in analysed), 1, book.analysis)
         book = with_counts(book, analysed, jobs=jobs, scheduler=scheduler)
         if output is not None:
-            files.save_codebook(book, output, inputs)
+            files.save_codebook(book, output, inputs, command=_COUNT, force=force)
     return Built(book, len(analysed), tuple(skipped))
 
 
 @contextmanager
-def _work_folder(output: str | PathLike[str] | None, inputs: Iterable[object]) -> Iterator[Path]:
+def _work_folder(
+    output: str | PathLike[str] | None, inputs: Iterable[object], command: str, force: bool
+) -> Iterator[Path]:
     """Where finished steps are kept, beside the output, until the job succeeds or is refused."""
     announce_compiling()
     if output is None:
         with TemporaryDirectory() as name:
             yield Path(name)
         return
-    _check_output(output, inputs)
+    _check_output(output, inputs, command, force)
     target = Path(output).resolve()
     folder = target.with_name(f".casa-{fingerprint(target.name)}.resume")
     if folder.exists():
@@ -157,9 +164,14 @@ class _Refusal(InputError):
     """The speech does not fit the job, so there is nothing to resume."""
 
 
-def _check_output(output: str | PathLike[str], inputs: Iterable[object]) -> None:
+def _check_output(
+    output: str | PathLike[str], inputs: Iterable[object], command: str, force: bool
+) -> None:
     """Refuse, before the long work, a place that cannot or must not be written."""
-    with suppress(StopIteration), output_file(output, inputs):
+    with (
+        suppress(StopIteration),
+        create_model(output, files.FORMAT, inputs, command=command, force=force),
+    ):
         raise StopIteration
     if Path(output).suffix.lower() in AUDIO_ENDINGS:
         raise InputError(f"{output} is named like audio. Give the codebook a name such as book.h5.")

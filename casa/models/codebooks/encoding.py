@@ -5,6 +5,7 @@ from os import PathLike
 import numpy as np
 from numpy.typing import NDArray
 
+from casa.audio.origin import origin_of
 from casa.audio.reading import AudioLike, load_audio, time_is_first
 from casa.audio.recording import Recording
 from casa.audio.resampling import Resampler
@@ -26,12 +27,14 @@ def encode_speech(
     *,
     entries: int | None = None,
     rate: int | None = None,
+    force: bool = False,
 ) -> NDArray[np.float32] | None:
     """Replace each frame's magnitudes by those of the nearest entry, channel by channel.
 
     The result has the input's rate, length and channels, and nothing above the codebook's top band.
     It goes to the WAV file `output` or, without one, is returned: shaped like an array that was
-    given, and (n_channels, n_samples) for a file.
+    given, and (n_channels, n_samples) for a file. It takes `force` to replace a file that is not an
+    earlier encoding of the same speech.
     """
     announce_compiling()
     recording = Recording(load_audio(speech, rate))
@@ -45,8 +48,11 @@ def encode_speech(
             return (result.T if time_is_first(speech.shape) else result).reshape(speech.shape)
         return result
     inputs = (files.BUILT_IN, codebook, speech)
+    mark = origin_of(speech, audio).mark("casa codebook encode")
     with (
-        open_wav(output, audio.rate, recording.n_channels, n_samples, inputs) as writer,
+        open_wav(
+            output, audio.rate, recording.n_channels, n_samples, inputs, mark=mark, force=force
+        ) as writer,
         progress_bar("Encoding", len(pieces)) as advance,
     ):
         for start, stop in pieces:

@@ -50,9 +50,19 @@ def _checked_size(entries: int | None) -> int | None:
     return entries
 
 
-def save_codebook(book: Codebook, path: str | PathLike[str], inputs: Iterable[object] = ()) -> None:
-    """Write a codebook, whole or not at all, and never over one of `inputs`."""
-    with create_model(path, FORMAT, inputs) as file:
+def save_codebook(
+    book: Codebook,
+    path: str | PathLike[str],
+    inputs: Iterable[object] = (),
+    *,
+    command: str = "casa.save_codebook",
+    force: bool = False,
+) -> None:
+    """Write a codebook, whole or not at all, and never over one of `inputs`.
+
+    It takes `force` to replace a file that is not a codebook from the same `command`.
+    """
+    with create_model(path, FORMAT, inputs, command=command, force=force) as file:
         file.create_group("analysis").attrs.update(asdict(book.analysis))
         _write(file, book)
         cuts = file.create_group("cuts")

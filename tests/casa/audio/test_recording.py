@@ -11,7 +11,9 @@ from casa import InputError
 from casa.audio.recording import open_recording
 from casa.audio.resampling import Resampler
 from casa.audio.samples import ArraySamples, Spool
+from casa.audio.wav_header import WavHeader, read_own_header
 from casa.audio.writing import WavWriter
+from casa.storage.overwriting import Mark
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, (2, 16000)).astype(np.float32)
 RATES = st.sampled_from([8000, 11025, 16000, 44100, 44101, 96000])
@@ -112,9 +114,12 @@ def test_a_cut_off_wav_gives_what_is_there(tmp_path):
 
 @pytest.mark.parametrize(("most_bytes", "format"), [(2**32 - 1, "WAV"), (1000, "RF64")])
 def test_libsndfile_reads_what_is_written(monkeypatch, tmp_path, most_bytes, format):
-    monkeypatch.setattr("casa.audio.writing._MAX_RIFF_BYTES", most_bytes)
+    monkeypatch.setattr("casa.audio.wav_header._MAX_RIFF_BYTES", most_bytes)
     with open(tmp_path / "a.wav", "wb") as stream:
-        WavWriter(stream, 44100, 2, 16200).write(150, 50 * NOISE)
+        WavWriter(stream, WavHeader(44100, 2, 16200, Mark("casa remix", ("ab",)))).write(
+            150, 50 * NOISE
+        )
     samples, rate = soundfile.read(tmp_path / "a.wav", dtype="float32")
     assert (rate, soundfile.info(tmp_path / "a.wav").format) == (44100, format)
     np.testing.assert_array_equal(samples.T, np.pad(50 * NOISE, ((0, 0), (150, 50))))
+    assert read_own_header(tmp_path / "a.wav").mark == Mark("casa remix", ("ab",))

@@ -5,6 +5,7 @@ import pytest
 
 from casa import InputError
 from casa.storage.atomic import output_file, output_folder
+from casa.storage.overwriting import inventory, unchanged
 
 
 def content(folder):
@@ -63,3 +64,35 @@ def test_an_interruption_at_any_rename_restores_the_folder(tmp_path, monkeypatch
             (partial / "a1").write_text("new")
             (partial / "a3").write_text("new")
         assert content(folder) == before and list(tmp_path.iterdir()) == [folder]
+
+
+def test_an_inventory_lists_only_what_is_as_it_was(tmp_path):
+    for name in ("same [1]", "edited", "deleted", "kept/a", "grown/a"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("old")
+    stored = inventory(tmp_path)
+    (tmp_path / "deleted").unlink()
+    for name in ("edited", "same 1", "grown/b"):
+        (tmp_path / name).write_text("new")
+    with output_folder(tmp_path, replaces=unchanged(tmp_path, stored)):
+        pass
+    assert sorted(os.listdir(tmp_path)) == ["edited", "grown", "same 1"]
+
+
+def test_force_replaces_what_is_in_the_way_but_no_input(tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="overwrite the input"):
+        output_folder(tmp_path, [tmp_path / "a"], writes=["a"], force=True).__enter__()
+    with output_folder(tmp_path, force=True) as partial:
+        (partial / "a").write_text("new")
+    assert content(tmp_path) == {"a": "new", "b": "mine"}
+
+
+def test_a_file_that_appears_during_the_work_stays(tmp_path):
+    with (
+        pytest.raises(InputError, match="in the way"),
+        output_file(tmp_path / "a", ours=lambda path: False),
+    ):
+        (tmp_path / "a").write_text("mine")
+    assert content(tmp_path) == {"a": "mine"}

@@ -90,3 +90,19 @@ def test_a_failed_write_is_an_ordinary_error_and_keeps_the_earlier_file(path):
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     np.testing.assert_array_equal(load(path), VALUES)
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_model_replaces_only_one_of_its_kind_from_its_command(path):
+    def write(format, **options):
+        with create_model(path, format, **options) as file:
+            put_array(file, "values", -VALUES)
+
+    for format, command in [(Format("other", 1), ""), (FORMAT, "casa toy count")]:
+        with pytest.raises(InputError, match="--force"):
+            write(format, command=command)
+    np.testing.assert_array_equal(load(path), VALUES)
+    write(FORMAT, command="casa toy count", force=True)
+    with h5py.File(path, "r+") as file:
+        del file.attrs["written_by"]  # As in the first release.
+    write(FORMAT, command="casa toy build")
+    np.testing.assert_array_equal(load(path), -VALUES)
