@@ -1,1 +1,1 @@
-"""The binaural tracker: look-ahead, particle filter and refinement."""
+"""The binaural tracker, with a package for each stage. Start reading at `offline`."""

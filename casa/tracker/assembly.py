@@ -6,54 +6,52 @@ import numpy as np
 
 from casa.estimate.types import BACKGROUND, SourceEstimate, Spectra, Tracks, voice_name
 from casa.filterbanks.protocol import RATE
-from casa.tracker.block import Block
-from casa.tracker.hermitian import Floats
-from casa.tracker.identity import Cast
-from casa.tracker.lookahead import LATERAL_DEG
-from casa.tracker.spectra import NEPERS_A_DB
-from casa.tracker.steering import Angles
+from casa.tracker.block_fit import BlockFit
+from casa.tracker.hermitian import Angles, Floats
+from casa.tracker.spatial.hrtf_model import HrtfModel
+from casa.tracker.spectral.envelopes import NEPERS_A_DB
+from casa.tracker.talkers.trajectories import Trajectories
 from casa.tracker.tracks import describe
 
 _SILENT_DB = -200.0
 
 
-def resting_azimuths(casts: list[Cast], voices: int) -> Angles:
+def resting_azimuths(blocks: list[Trajectories], voices: int) -> Angles:
     """Where each voice was last heard, or else is first heard, (n_blocks, n_voices)."""
-    place = dict.fromkeys(range(voices), len(LATERAL_DEG) // 2)
-    place |= {v: each.path[0] for cast in casts[::-1] for v, each in cast.talkers.items()}
-    cells = []
-    for cast in casts:
-        cells.append([place[voice] for voice in sorted(place)])
-        place |= {voice: each.path[-1] for voice, each in cast.talkers.items()}
-    return np.clip(LATERAL_DEG[np.array(cells, np.intp)], -90, 90)
+    n_voices = max([voices, *(voice + 1 for block in blocks for voice in block.talkers)])
+    place, rows = np.zeros(n_voices), np.empty((len(blocks), n_voices))
+    for block in blocks[::-1]:
+        for voice, talker in block.talkers.items():
+            place[voice] = talker.lateral_deg[0]
+    for row, block in zip(rows, blocks, strict=True):
+        row[:] = place
+        for voice, talker in block.talkers.items():
+            place[voice] = talker.lateral_deg[-1]
+    return np.clip(rows, -90, 90)
 
 
-def source_estimate(block: Block, start: int, stop: int, resting: Angles) -> SourceEstimate:
+def source_estimate(
+    block: BlockFit, head: HrtfModel, start: int, stop: int, resting: Angles
+) -> SourceEstimate:
     """The block's estimate, with a track for every voice of the recording."""
-    time_s, n_voices = start / RATE + block.time_s, len(resting)
+    frames, talkers = block.mixture.acoustics.frames, block.trajectories.talkers
+    time_s, n_voices = start / RATE + frames.time_s(len(block.mixture.power)), len(resting)
     # A voice that is not heard in this block could be anywhere by now.
     columns = np.empty((6, n_voices, len(time_s)))
     columns[0], columns[1:] = resting[:, None], np.reshape([0, _SILENT_DB, 180, 90, 0], (5, 1, 1))
-    mean_db = np.full(
-        (n_voices, len(time_s), len(block.refinement.speech.centres_hz)), _SILENT_DB, np.float32
-    )
+    mean_db = np.full((n_voices, len(time_s), len(block.speech.centres_hz)), _SILENT_DB, np.float32)
     std_db = np.zeros_like(mean_db)
-    for row, (voice, envelope) in enumerate(
-        zip(block.cast.talkers, block.refinement.envelopes, strict=True)
-    ):
-        columns[:, voice] = describe(block, row)
+    for row, (voice, envelope) in enumerate(zip(talkers, block.envelopes, strict=True)):
+        columns[:, voice] = describe(block, head, row)
         mean_db[voice], std_db[voice] = (
             envelope.mean / NEPERS_A_DB,
             envelope.deviation / NEPERS_A_DB,
         )
-    names = (
-        *map(voice_name, block.cast.talkers),
-        *(block.refinement.backdrop.names or [BACKGROUND]),
-    )
-    result = SourceEstimate(start, stop, block.acoustics.frames, names, *_covariances(block))
+    names = (*map(voice_name, talkers), *(block.noise.names or [BACKGROUND]))
+    result = SourceEstimate(start, stop, frames, names, *_covariances(block))
     if not n_voices:
         return result
-    spectra = Spectra(time_s, block.refinement.speech.centres_hz, mean_db, std_db)
+    spectra = Spectra(time_s, block.speech.centres_hz, mean_db, std_db)
     return replace(result, tracks=Tracks(time_s, *columns), spectra=spectra)
 
 
@@ -67,17 +65,16 @@ def with_silent(result: SourceEstimate, voices: list[int]) -> SourceEstimate:
     )
 
 
-def _covariances(block: Block) -> tuple[Floats, Floats]:
+def _covariances(block: BlockFit) -> tuple[Floats, Floats]:
     """The voices, then all else as one background, or shared out among the named sounds."""
-    power, spatial = block.refinement.variance, block.placing.field.covariances()
-    voices, others = slice(len(block.cast.talkers)), slice(len(block.cast.talkers), None)
-    if len(block.refinement.backdrop.names) < 2 and not block.cast.noises:
+    power, spatial = block.gaussian.variance, block.gaussian.covariances.matrices()
+    count = len(block.trajectories.talkers)
+    voices, others = slice(count), slice(count, None)
+    if len(block.noise.names) < 2 and not block.trajectories.noises:
         return power, spatial
     parts = power[None, others]
-    if len(block.refinement.backdrop.names) > 1:
-        parts = np.stack(
-            [block.refinement.backdrop.shares(each) * each for each in power[others]], axis=1
-        )
+    if len(block.noise.names) > 1:
+        parts = np.stack([block.noise.shares(each) * each for each in power[others]], axis=1)
     total = parts.sum(1) + np.float32(1e-30)
     spatial = np.broadcast_to(spatial, (*power.shape[:2], *spatial.shape[2:]))
     merged = np.einsum("nstf,stcf->ntcf", parts / total[:, None], spatial[others])

@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Angles = NDArray[np.float64]
+
+TINY = np.float32(1e-8)
+"""The least power of a source in a bin. The recording has unit power."""
 
 DIFFUSE_NULL_HZ = 650.0
 """Where the coherence of a diffuse field at a pair of ears first falls to zero."""

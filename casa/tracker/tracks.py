@@ -4,15 +4,15 @@ import numpy as np
 
 import hrtf
 from casa.particles.summaries import spread
-from casa.tracker.block import Block
-from casa.tracker.cues import STEP_S
-from casa.tracker.directions import ALL_POLAR_DEG, polar_prior
-from casa.tracker.hermitian import Floats
-from casa.tracker.steering import Angles
+from casa.tracker.block_fit import BlockFit
+from casa.tracker.evidence.cues import STEP_S
+from casa.tracker.hermitian import Angles, Floats
+from casa.tracker.spatial.direction_filter import polar_prior
+from casa.tracker.spatial.hrtf_model import ALL_POLAR_DEG, HrtfModel
 
 _QUANTILES = np.array([-1.73, -0.97, -0.55, -0.18, 0.18, 0.55, 0.97, 1.73])  # of a Gaussian
 # Standard deviations in degrees, measured against the truth.
-_STILL, _MOVING = 0.7, 1.5  # times the errors of polishing
+_STILL, _MOVING = 0.7, 1.5  # times the errors of `refine_direction`
 _BETWEEN_FRAMES = np.array([0.15, 0.05])
 _OWN_LATERAL, _OTHER_LATERAL = 1.5, 3.0
 _SIDEWAYS = 7.0  # more, straight to the side, without the exact head
@@ -20,18 +20,20 @@ _DRIFT_A_S = 2.0  # since a moving voice was last heard
 _SPEAKING = 0.012  # of the voice's usual power
 
 
-def describe(block: Block, row: int) -> Angles:
+def describe(block: BlockFit, head: HrtfModel, row: int) -> Angles:
     """The angles, level, spreads and activity of the block's talker `row`, (6, n_frames)."""
-    lateral, polar = np.broadcast_to(block.placing.angles[row], (2, len(block.time_s)))
+    time_s = block.mixture.acoustics.frames.time_s(len(block.mixture.power))
+    step_time_s = block.trajectories.time_s
+    lateral, polar = np.broadcast_to(block.directions.angles[row], (2, len(time_s)))
     lateral = np.clip(lateral, -90, 90)
-    power = block.refinement.model.heard[row].mean(1) + 1e-12
-    at_steps = [np.interp(block.step_time_s, block.time_s, angle) for angle in (lateral, polar)]
-    spreads = _spreads(block, row, *at_steps)
+    power = block.gaussian.posterior.wiener[row].mean(1) + 1e-12
+    at_steps = [np.interp(step_time_s, time_s, angle) for angle in (lateral, polar)]
+    spreads = _spreads(block, head, row, *at_steps)
     return np.array(
         [
             *hrtf.from_lateral_polar(lateral, polar),
             10 * np.log10(power),
-            *(np.interp(block.time_s, block.step_time_s, each) for each in spreads),
+            *(np.interp(time_s, step_time_s, each) for each in spreads),
             _activity(power),
         ]
     )
@@ -43,26 +45,28 @@ def _activity(power: Floats) -> Angles:
     return 1 - 1 / (1 + (near / (_SPEAKING * usual)) ** 2)
 
 
-def _spreads(block: Block, row: int, lateral: Angles, polar: Angles) -> tuple[Angles, Angles]:
+def _spreads(
+    block: BlockFit, head: HrtfModel, row: int, lateral: Angles, polar: Angles
+) -> tuple[Angles, Angles]:
     """Half-widths of the 90% intervals of azimuth and elevation, from a cloud of directions."""
-    belief, prior = block.courses[row].polar_belief, polar_prior(ALL_POLAR_DEG, behind=1)
-    own, moves = block.tracker.listener.own, block.placing.angles[row].shape[1] > 1
+    posterior, prior = block.filtered[row].polar_posterior, polar_prior(ALL_POLAR_DEG, behind=1)
+    own, moves = head.own, block.directions.angles[row].shape[1] > 1
     away = hrtf.wrap_deg(ALL_POLAR_DEG - polar[:, None])
     if own and own.horizontal_only:
-        belief = (belief[:, (np.abs(ALL_POLAR_DEG) < 90).astype(np.intp)] * 2 * prior).astype(
+        posterior = (posterior[:, (np.abs(ALL_POLAR_DEG) < 90).astype(np.intp)] * 2 * prior).astype(
             np.float32
         )
-    if block.placing.errors:
-        error = block.placing.errors[row]
+    if block.directions.errors:
+        error = block.directions.errors[row]
         lateral_error, polar_error = (
             np.hypot(_MOVING * error, _BETWEEN_FRAMES) if moves else _STILL * error
         )
     else:
         side = _SIDEWAYS * np.sin(np.deg2rad(lateral)) ** 4
         lateral_error, polar_error = (_OWN_LATERAL if own else _OTHER_LATERAL) + side, 6.0
-        belief = 0.85 * belief + 0.15 * prior if own else np.broadcast_to(prior, away.shape)
+        posterior = 0.85 * posterior + 0.15 * prior if own else np.broadcast_to(prior, away.shape)
     if moves:
-        heard = np.flatnonzero(list(block.cast.talkers.values())[row].heard > 0.2)
+        heard = np.flatnonzero(block.trajectories.sources[row].activity > 0.2)
         gaps = np.abs(np.arange(len(lateral))[:, None] - heard).min(1, initial=len(lateral))
         lateral_error = np.hypot(lateral_error, _DRIFT_A_S * STEP_S * gaps)
     # Where the head tells the polar angle, the cells next to it stand for a narrow Gaussian.
@@ -74,7 +78,7 @@ def _spreads(block: Block, row: int, lateral: Angles, polar: Angles) -> tuple[An
     cloud = hrtf.from_lateral_polar(
         np.clip(laterals, -90, 90)[:, None], polar[:, None, None] + polar_offsets
     )
-    weights = belief.repeat(len(_QUANTILES), 1)
+    weights = posterior.repeat(len(_QUANTILES), 1)
     azimuth, elevation = (
         spread(hrtf.wrap_deg(angles.reshape(len(polar), -1) - centre[:, None]), weights)
         for angles, centre in zip(cloud, hrtf.from_lateral_polar(lateral, polar), strict=True)

@@ -1,6 +1,6 @@
-"""Fit the perceptrons of `casa.tracker.blend`.
+"""Fit the perceptrons of `casa.tracker.spectral.perceptrons`.
 
-    python scripts/models/build_blend.py SPEECH_FOLDER HEAD.sofa... [-o FILE]
+    python scripts/models/build_blend.py SPEECH_FOLDER HEAD.sofa... [-o FILE] [--no-codebook]
 
 The tracker runs on random scenes. Pass by pass, a perceptron learns the variances under which the
 Wiener filter comes nearest to the true talkers, and the next one starts from its result.
@@ -9,8 +9,8 @@ Wiener filter comes nearest to the true talkers, and the next one starts from it
 import argparse
 from dataclasses import dataclass, replace
 from itertools import pairwise, permutations
+from math import ceil
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 from blend_scenes import RATE, Scene, draw_scene
@@ -20,12 +20,14 @@ from casa.audio.recording import open_recording
 from casa.methods.protocol import Settings
 from casa.methods.smc import tracker_for
 from casa.sources import power_spectra
-from casa.tracker import blend
-from casa.tracker.acoustics import DRY, ROOM, Acoustics
-from casa.tracker.block import Block, Tracker
-from casa.tracker.counting import survey
-from casa.tracker.cues import find_cues
-from casa.tracker.identity import link
+from casa.tracker import offline
+from casa.tracker.block_fit import BlockFit
+from casa.tracker.configuration import Tracker, TrackerParts
+from casa.tracker.evidence.cues import find_cues
+from casa.tracker.spatial.acoustics import DRY, ROOM, Acoustics
+from casa.tracker.spectral import perceptrons
+from casa.tracker.spectral.perceptrons import MOST_CHANGE, N_INPUTS, Perceptron
+from casa.tracker.talkers.path_search import find_trajectories
 
 SCENES = {DRY: 260, ROOM: 150}
 PASSES, STEPS = 3, 8000
@@ -38,8 +40,25 @@ ANCHOR = 0.002  # weight of the log variance's own error, which keeps it a power
 class Example:
     """A block, and the true spectra of its sources, (n_sources, 2, n_frames, n_bins)."""
 
-    block: Block
+    tracker: Tracker
+    block: BlockFit
     truth: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class WholeSignal:
+    """A `Signal` whose (2, n_samples) are in memory."""
+
+    samples: np.ndarray
+    n_channels = 2
+    bandwidth_hz = RATE / 2
+
+    @property
+    def n_samples(self) -> int:
+        return self.samples.shape[1]
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return self.samples[:, start:stop]
 
 
 def matrices(rows: np.ndarray) -> np.ndarray:
@@ -63,43 +82,48 @@ def wiener(
     return times(covariance, times(inverse, mixture)), covariance, inverse
 
 
-def sampled(block: Block, chosen: np.ndarray) -> np.ndarray:
-    """The field at these flat bins, (n_sources, 4, n)."""
-    frame, column = np.divmod(chosen, block.refinement.power.shape[1])
-    spatial = block.placing.field.covariances()
+def sampled(block: BlockFit, chosen: np.ndarray) -> np.ndarray:
+    """The spatial covariances at these flat bins, (n_sources, 4, n)."""
+    frame, column = np.divmod(chosen, block.mixture.power.shape[1])
+    spatial = block.gaussian.covariances.matrices()
     return spatial[:, frame % spatial.shape[1], :, column].transpose(1, 2, 0)
 
 
 def example(scene: Scene, tracker: Tracker, acoustics: Acoustics) -> Example | None:
     """None if the tracker took other settings or lost a talker, which no variance can mend."""
     cues, count = find_cues(scene.mixture, tracker.bandwidth_hz), len(scene.images)
-    (cast,) = link([survey(cues, tracker.listener.models, count)], [0], count)
-    block = Block(tracker, 0, scene.mixture, cues, replace(cast, noises=[]))
-    if block.acoustics != acoustics:
+    signal = WholeSignal(scene.mixture)
+    (found,) = find_trajectories(
+        signal, [(0, signal.n_samples)], lambda _: cues, tracker.head, count
+    )
+    block = offline.fit_space(tracker, 0, scene.mixture, cues, replace(found, noises=()))
+    if block.mixture.acoustics != acoustics or len(found.talkers) != count:
         return None
     truth = acoustics.frames.analyse(np.array([*scene.images, scene.mixture - scene.images.sum(0)]))
     heard, true = (
         np.sqrt(p.reshape(len(p), -1))[:count]
-        for p in (block.refinement.model.heard, (abs(truth) ** 2).mean(1))
+        for p in (block.gaussian.posterior.wiener, (abs(truth) ** 2).mean(1))
     )
     match = heard @ true.T / np.outer(*(np.linalg.norm(each, axis=1) for each in (heard, true)))
     order = max(permutations(range(count)), key=lambda order: match[range(count), order].sum())
-    return (
-        Example(block, truth[[*order, count]]) if match[range(count), order].min() > 0.6 else None
-    )
+    if match[range(count), order].min() <= 0.6:
+        return None
+    return Example(tracker, block, truth[[*order, count]])
 
 
 def draw_bins(rng: np.random.Generator, each: Example) -> list[np.ndarray]:
-    """Inputs, log variances, the field, the truth and weights, each (n_sources, ..., n)."""
-    refinement = each.block.refinement
-    power = refinement.power.ravel().astype(float)
+    """Inputs, log variances, covariances, the truth and weights, each (n_sources, ..., n)."""
+    power = each.block.mixture.power.ravel().astype(float)
     chance = power**0.6 / (power**0.6).sum()
     chosen = rng.choice(len(power), BINS_A_SCENE, p=chance)
-    planes_of, mixture = refinement.cues(), np.log(refinement.power)
+    planes_of, mixture = (
+        offline.features(each.tracker, each.block),
+        np.log(each.block.mixture.power),
+    )
     inputs, base = [], []
     for source in range(len(each.truth)):
         planes = planes_of(source)
-        inputs.append(blend.inputs(planes, mixture, slice(0, len(mixture)))[:, chosen])
+        inputs.append(perceptrons.inputs(planes, mixture, slice(0, len(mixture)))[:, chosen])
         base.append(planes[0].ravel()[chosen])
     truth, spatial = each.truth.reshape(len(base), 2, -1)[..., chosen], sampled(each.block, chosen)
     # Every talker's error counts in decibels, and weak bins a little more than their power.
@@ -111,12 +135,10 @@ def draw_bins(rng: np.random.Generator, each: Example) -> list[np.ndarray]:
     return [np.array(inputs), np.array(base), spatial, truth, weight]
 
 
-def gradients(
-    perceptron: blend.Perceptron, batch: list[np.ndarray]
-) -> tuple[float, list[np.ndarray]]:
+def gradients(perceptron: Perceptron, batch: list[np.ndarray]) -> tuple[float, list[np.ndarray]]:
     inputs, base, spatial, truth, weight = batch
     values = perceptron.activations(np.concatenate(inputs, axis=1))
-    logs = base + np.clip(values[-1].reshape(base.shape), -blend.MOST_CHANGE, blend.MOST_CHANGE)
+    logs = base + np.clip(values[-1].reshape(base.shape), -MOST_CHANGE, MOST_CHANGE)
     estimate, covariance, inverse = wiener(np.exp(logs), spatial, truth.sum(0))
     miss = estimate - truth
     weighted = weight[:, None] * miss
@@ -133,8 +155,8 @@ def gradients(
 
 
 def fit(
-    rng: np.random.Generator, drawn: list[list[np.ndarray]], start: blend.Perceptron, steps: int
-) -> blend.Perceptron:
+    rng: np.random.Generator, drawn: list[list[np.ndarray]], start: Perceptron, steps: int
+) -> Perceptron:
     """Adam, with a falling rate. Each step takes a batch for every number of sources."""
     groups = []
     for count in sorted({len(each[0]) for each in drawn}):
@@ -145,7 +167,7 @@ def fit(
         order = rng.permutation(parts[0].shape[-1])
         size = round(BATCH * len(order) / (BINS_A_SCENE * len(drawn)))
         groups.append(([np.take(part, order, -1) for part in parts], size))
-    perceptron = blend.Perceptron(tuple(layer.copy() for layer in start.layers))
+    perceptron = Perceptron(tuple(layer.copy() for layer in start.layers))
     means, squares = ([np.zeros_like(layer) for layer in start.layers] for _ in range(2))
     losses = []
     for step in range(1, steps + 1):
@@ -168,25 +190,33 @@ def fit(
     return perceptron
 
 
-def train(examples: list[Example], passes: int, steps: int) -> list[blend.Perceptron]:
-    rng, sizes = np.random.default_rng(0), (blend.N_INPUTS, *HIDDEN, 1)
+def train(examples: list[Example], passes: int, steps: int) -> list[Perceptron]:
+    """Moves `examples` on in place, pass by pass, since two sets would fill the memory."""
+    rng, sizes = np.random.default_rng(0), (N_INPUTS, *HIDDEN, 1)
     layers = [rng.normal(0, n**-0.5, (m, n)).astype(np.float32) for n, m in pairwise(sizes)]
-    result = [blend.Perceptron((*layers[:-1], 0 * layers[-1]))]
+    result = [Perceptron((*layers[:-1], 0 * layers[-1]))]
     for turn in range(passes):
-        for each in examples:
+        for index, each in enumerate(examples):
+            block = each.block
             if turn:
-                each.block.refinement.blend(result[-1])
-                each.block.refinement.infer()
-            each.block.follow_spectra(turn)
+                variance = offline.weighed_variances(each.tracker, block, result[-1])
+                block = offline.with_variances(block, variance)
+            examples[index] = replace(each, block=offline.with_envelopes(each.tracker, block, turn))
         result.append(fit(rng, [draw_bins(rng, each) for each in examples], result[-1], steps))
     return result[1:]
 
 
 def collect(
-    speech: list[Path], heads: list[hrtf.Head], acoustics: Acoustics, count: int
+    speech: list[Path],
+    heads: list[hrtf.Head],
+    acoustics: Acoustics,
+    count: int,
+    parts: TrackerParts,
 ) -> list[Example]:
-    signal = SimpleNamespace(bandwidth_hz=8000.0)
-    trackers = {head: tracker_for(signal, Settings(head=head)) for head in (*heads, None)}
+    trackers = {
+        head: tracker_for(Settings(head=head), RATE / 2, parts=parts, weights=None)
+        for head in (*heads, None)
+    }
     examples = []
     for index in range(count):
         rng = np.random.default_rng([index, acoustics == ROOM])
@@ -200,27 +230,23 @@ def collect(
     return [each for each in examples if each]
 
 
-def build(speech: Path, heads: list[hrtf.Head]) -> dict[str, list[blend.Perceptron]]:
-    files = sorted(speech.iterdir())
-    return {
-        acoustics.name: train(collect(files, heads, acoustics, count), PASSES, STEPS)
-        for acoustics, count in SCENES.items()
-    }
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("speech", type=Path, help="a folder of 16 kHz files, one a talker")
     parser.add_argument("heads", type=Path, nargs="+")
-    parser.add_argument("-o", "--output", type=Path, default=blend.MODEL_PATH)
+    parser.add_argument("-o", "--output", type=Path, default=perceptrons.WEIGHTS_PATH)
+    parser.add_argument("--no-codebook", action="store_true", help="for the ablation")
+    parser.add_argument("--effort", type=float, default=1.0, help="scales scenes and steps")
     args = parser.parse_args()
-    arrays = {
-        f"{name}_{turn}_{depth}": layer
-        for name, passes in build(args.speech, [hrtf.load(path) for path in args.heads]).items()
-        for turn, perceptron in enumerate(passes)
-        for depth, layer in enumerate(perceptron.layers)
+    speech, heads = sorted(args.speech.iterdir()), [hrtf.load(path) for path in args.heads]
+    parts, steps = TrackerParts(codebook=not args.no_codebook), ceil(args.effort * STEPS)
+    fitted = {
+        acoustics.name: train(
+            collect(speech, heads, acoustics, ceil(args.effort * count), parts), PASSES, steps
+        )
+        for acoustics, count in SCENES.items()
     }
-    np.savez(args.output, **arrays)
+    perceptrons.save_perceptrons(args.output, fitted)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casa.particles.random import make_key
-from casa.tracker.filter import Chain, filter_forward, smooth
+from casa.tracker.particle_filter import MarkovChain, ParticleFilter
 
 
 def small_model(seed, n_frames=40, sizes=(3, 7)):
     rng = np.random.default_rng(seed)
-    outer, inner = (Chain.of(rng.random(n), rng.random((n, n)) ** 4 + np.eye(n)) for n in sizes)
+    outer, inner = (
+        MarkovChain.of(rng.random(n), rng.random((n, n)) ** 4 + np.eye(n)) for n in sizes
+    )
     return rng.normal(0, 1.5, (n_frames, *sizes)).astype(np.float32), outer, inner
 
 
@@ -37,21 +39,29 @@ def test_filter_and_smoother_agree_with_the_exact_algorithms(particles, toleranc
     model = small_model(0)
     forward, smoothed = exact(*model)
     assert distance(forward, smoothed) > 0.15
-    assert distance(filter_forward(*model, particles, make_key(1))[0], forward) < tolerance
-    assert distance(smooth(*model, particles, make_key(1)), smoothed) < 2 * tolerance
+    tracker = ParticleFilter(*model[1:], particles, make_key(1))
+    assert distance(tracker.step(tracker.start(), model[0])[1].posterior, forward) < tolerance
+    assert distance(tracker.smooth(model[0]), smoothed) < 2 * tolerance
 
 
-def test_the_forward_pass_ignores_the_future():
+@given(st.lists(st.integers(0, 40), max_size=8).map(sorted))
+def test_the_forward_pass_does_not_depend_on_how_frames_are_cut(cuts):
     log_likelihood, *chains = small_model(1)
-    whole = filter_forward(log_likelihood, *chains, 16, make_key(0))[0]
-    np.testing.assert_array_equal(
-        filter_forward(log_likelihood[:9], *chains, 16, make_key(0))[0], whole[:9]
-    )
+    tracker = ParticleFilter(*chains, 16, make_key(0))
+    state, pieces = tracker.start(), []
+    end, whole = tracker.step(state, log_likelihood)
+    for frames in np.split(log_likelihood, cuts):
+        state, filtered = tracker.step(state, frames)
+        pieces.append(filtered.posterior)
+    np.testing.assert_array_equal(np.concatenate(pieces), whole.posterior)
+    np.testing.assert_array_equal(state.prediction, end.prediction)
 
 
 @given(st.integers(0, 999), st.integers(1, 50), st.floats(0.1, 1e4))
 def test_beliefs_are_distributions_however_sharp_the_evidence(seed, particles, sharpness):
     log_likelihood, *chains = small_model(seed, n_frames=12)
-    belief = smooth(log_likelihood * np.float32(sharpness), *chains, particles, make_key(seed))
+    belief = ParticleFilter(*chains, particles, make_key(seed)).smooth(
+        log_likelihood * np.float32(sharpness)
+    )
     assert belief.min() >= 0
     np.testing.assert_allclose(belief.sum((1, 2)), 1, rtol=1e-4)

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.tracker.hermitian import Floats
-from casa.tracker.steering import Angles
+from casa.tracker.hermitian import Angles, Floats
 
 _BAND_CENTRES_HZ = np.array([150, 500, 1500, 5000])
 _PASSES = 6
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Backdrop:
+class NoiseDictionary:
     """Spectra whose levels are free in every frame.
 
     Attributes
@@ -32,7 +31,7 @@ class Backdrop:
     spectra: Floats
 
     @classmethod
-    def of(cls, known: Mapping[str, tuple[Angles, Floats]], hz: Angles) -> "Backdrop":
+    def of(cls, known: Mapping[str, tuple[Angles, Floats]], hz: Angles) -> "NoiseDictionary":
         """From each named sound's frequencies and (n, n_frequencies) power spectra."""
         rows = [np.interp(hz, at, row) for at, spectra in known.values() for row in spectra]
         owner = np.repeat(np.arange(len(known)), [len(spectra) for _, spectra in known.values()])

@@ -1,14 +1,14 @@
-"""Directions off the grid: Gauss-Newton steps on the masks' likelihood, smoothed over time."""
+"""Directions off the grid: Gauss-Newton steps on the cACGMM's likelihood, smoothed over time."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import solveh_banded
 
 from casa.compute import kernel
-from casa.tracker.field import Field, compose
-from casa.tracker.hermitian import Floats
-from casa.tracker.masks import Masks
-from casa.tracker.steering import Angles
+from casa.tracker.hermitian import Angles, Floats
+from casa.tracker.spatial.cacgmm import UnitBins
+from casa.tracker.spatial.covariances import SpatialCovariances, compose
 
 Steer = Callable[[Angles], Floats]
 """From (2, n) lateral and polar angles to (n, 4, n_bins) steering."""
@@ -31,23 +31,28 @@ def steer_with_probes(steer: Steer, angles: Angles, n_angles: int) -> tuple[Floa
     return steering[: angles.shape[1]], probed.reshape(n_angles, -1, *probed.shape[1:])
 
 
-def polish(
-    masks: Masks, field: Field, voice: int, angles: Angles, probed: Floats
+def refine_direction(
+    bins: UnitBins,
+    masks: Floats,
+    spatial: SpatialCovariances,
+    voice: int,
+    angles: Angles,
+    probed: Floats,
 ) -> tuple[Angles, Angles]:
     """Better (2, n_frames) angles for a voice, or (2, 1) if it stands still.
 
     Also each angle's standard error if all frames were pooled, up to a common factor.
     """
-    n_angles, n_frames = len(probed), len(masks.power)
+    n_angles, n_frames = len(probed), len(bins.power)
     sums = np.zeros((n_frames, 2, 3), np.float32)
-    _sum_slopes(field, voice, masks.products, masks.posterior[voice], masks.weight, probed, sums)
+    _sum_slopes(spatial, voice, bins.products, masks[voice], bins.weight, probed, sums)
     probe = _PROBE_DEG[:n_angles]
     gradient = _TEMPER * _OVERSHOOT * sums[:, :n_angles, 2] / probe
     curvature = _TEMPER * sums[:, :n_angles, :n_angles] / probe / probe[:, None]
     curvature += 1e-5 * np.eye(n_angles)
     result = np.broadcast_to(angles, (2, n_frames)).copy()
     target = (curvature @ result[:n_angles].T[..., None])[..., 0] - gradient
-    moving = _smoothest(curvature, target, result[:n_angles].T)
+    moving = smoothest_angles(curvature, target, result[:n_angles].T)
     still = np.linalg.solve(curvature.sum(0), target.sum(0))
     heard = curvature[:, 0, 0] / curvature[:, 0, 0].sum()
     if (np.sqrt(heard @ (moving - still) ** 2) < _STILL_DEG[:n_angles]).all():
@@ -56,10 +61,11 @@ def polish(
     return result, np.sqrt(np.linalg.inv(curvature.sum(0)).diagonal())
 
 
-def _smoothest(curvature: Angles, target: Angles, angles: Angles) -> Angles:
+def smoothest_angles(curvature: Angles, target: Angles, angles: Angles) -> Angles:
     """Minimise a quadratic in each frame plus penalties on speed and its changes.
 
     The penalty on changes is reweighted towards a heavy tail, so that a sudden turn stays sharp.
+    (n_frames, n, n) curvature, (n_frames, n) linear terms and starting angles -> (n_frames, n).
     """
     n_frames, n = target.shape
     for _ in range(3):
@@ -73,33 +79,14 @@ def _smoothest(curvature: Angles, target: Angles, angles: Angles) -> Angles:
             for first, tap in enumerate(taps):
                 for lag, other in enumerate(taps[first:]):
                     bands[lag * n, first : first + len(weight)] += weight * tap * other
-        angles = target.copy()
-        solve_banded(bands.reshape(len(bands), -1), angles.reshape(-1))
+        flat = solveh_banded(bands.reshape(len(bands), -1), target.ravel(), lower=True)
+        angles = flat.reshape(target.shape)
     return angles
 
 
 @kernel
-def solve_banded(bands: Angles, values: Angles) -> None:
-    """Solve a positive definite system in place; `bands[lag, i]` is its entry (i + lag, i).
-
-    Importing SciPy for this would take longer than all the solving.
-    """
-    width, size = bands.shape
-    for i in range(size):
-        for lag in range(1, min(width, size - i)):
-            factor = bands[lag, i] / bands[0, i]
-            values[i + lag] -= factor * values[i]
-            for further in range(lag, width):
-                bands[further - lag, i + lag] -= factor * bands[further, i]
-    for i in range(size - 1, -1, -1):
-        for lag in range(1, min(width, size - i)):
-            values[i] -= bands[lag, i] * values[i + lag]
-        values[i] /= bands[0, i]
-
-
-@kernel
 def _sum_slopes(
-    field: Field,
+    spatial: SpatialCovariances,
     voice: int,
     products: Floats,
     posterior: Floats,
@@ -112,11 +99,11 @@ def _sum_slopes(
     r, slope = np.empty((4, n_bins), np.float32), np.zeros((2, 2, n_bins), np.float32)
     pull = np.empty((3, n_bins), np.float32)
     for t in range(len(posterior)):
-        compose(field, voice, t, t == 0, r)
+        compose(spatial, voice, t, t == 0, r)
         # How a probe changes the level and the phase of left over right.
         due = t % _PROBE_EVERY == 0 and t // _PROBE_EVERY < probed.shape[1]
         for angle in range(n_angles if due else 0):
-            here, there = field.steering[field.row[voice, t]], probed[angle, t // _PROBE_EVERY]
+            here, there = spatial.steering[spatial.row[voice, t]], probed[angle, t // _PROBE_EVERY]
             for f in range(n_bins):
                 more, less = there[0, f] * here[1, f], here[0, f] * there[1, f]
                 scale = np.float32(1) / (more + less)

@@ -1,25 +1,26 @@
 """How much to believe each cue to a source's power in a bin.
 
-The cues are what the Gaussian model hears in and around the bin, the filter's spectrum, the
+The cues are the Gaussian model's posterior in and around the bin, the filter's spectrum, the
 harmonics of the likeliest pitch, and the same for the other sources. A small perceptron weighs
 them. `scripts/models/build_blend.py` fits it, for the least error after the Wiener filter.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casa.compute import kernel
+from casa.models.weights import load_weights, save_weights
 from casa.tracker.hermitian import Floats
 
-MODEL_PATH = Path(__file__).with_name("blend.npz")
+WEIGHTS_PATH = Path(__file__).with_name("perceptrons.npz")
 
 PLANES = (
-    "average", "expected", "heard", "unsure", "variance", "envelope", "band", "harmonics", "wide",
-    "usual", "rest", "rest_average", "rest_envelope", "background", "floor",
+    "average", "expected", "wiener", "residual", "variance", "envelope", "band", "harmonics",
+    "wide", "usual", "rest", "rest_average", "rest_envelope", "background", "floor",
     "deviation", "frequency", "point", "exact", "clip",
 )  # fmt: skip
 """Natural logarithms of powers, which count against the mixture's, then five plain numbers."""
@@ -36,7 +37,10 @@ _TAPS = np.array(
 )
 """Each input's plane, and its offset in frames and bins."""
 
-N_INPUTS = len(_TAPS) + 1
+INPUTS = (*(f"{PLANES[plane]}[t{t:+},f{f:+}]" for plane, t, f in _TAPS), "one")
+"""The names that the weights are saved with."""
+
+N_INPUTS = len(INPUTS)
 MOST_CHANGE = 8.0
 _BINS_AT_ONCE = 2048  # their inputs stay in the cache
 
@@ -67,13 +71,32 @@ class Perceptron:
         return np.exp(planes[0] + np.clip(change, -MOST_CHANGE, MOST_CHANGE))
 
 
-@cache
-def built_in(acoustics: str) -> list[Perceptron]:
-    """One perceptron for each pass. Arrays are named `<acoustics>_<pass>_<layer>`."""
-    with np.load(MODEL_PATH) as file:
-        names = sorted(name for name in file.files if name.startswith(acoustics))
-        passes = sorted({name[:-1] for name in names})
-        return [Perceptron(tuple(file[n] for n in names if n.startswith(each))) for each in passes]
+Perceptrons = Mapping[str, Sequence[Perceptron]]
+"""For the name of each `Acoustics`, one perceptron a pass."""
+
+
+def load_perceptrons(path: Path = WEIGHTS_PATH) -> Perceptrons:
+    layers: dict[str, dict[int, dict[int, Floats]]] = {}
+    for name, layer in load_weights(path, INPUTS).items():
+        acoustics, turn, depth = name.split("_")
+        layers.setdefault(acoustics, {}).setdefault(int(turn), {})[int(depth)] = layer
+    return {
+        acoustics: [
+            Perceptron(tuple(each[depth] for depth in sorted(each)))
+            for _, each in sorted(passes.items())
+        ]
+        for acoustics, passes in layers.items()
+    }
+
+
+def save_perceptrons(path: Path, perceptrons: Perceptrons) -> None:
+    arrays = {
+        f"{acoustics}_{turn}_{depth}": layer
+        for acoustics, passes in perceptrons.items()
+        for turn, perceptron in enumerate(passes)
+        for depth, layer in enumerate(perceptron.layers)
+    }
+    save_weights(path, INPUTS, arrays)
 
 
 def inputs(planes: Floats, mixture: Floats, frames: slice) -> Floats:

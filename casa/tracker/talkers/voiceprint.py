@@ -3,7 +3,7 @@
 import numpy as np
 
 from casa.filterbanks.stft import Stft
-from casa.tracker.floor import noise_floor
+from casa.tracker.evidence.noise_floor import noise_floor
 from casa.tracker.hermitian import Floats
 
 _SIZE = 1024

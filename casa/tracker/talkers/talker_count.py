@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.tracker.cues import Cues, mixture
+from casa.tracker.evidence.cues import Cues
+from casa.tracker.evidence.densities import mixture
 from casa.tracker.hermitian import Floats
-from casa.tracker.lookahead import Lead, LookAhead, Path, best_models
-from casa.tracker.turns import Turn, cut_turns, whole_turn
-from casa.tracker.voiceprint import is_voiced
+from casa.tracker.talkers.lookahead import Lead, LookAhead, Path, best_models
+from casa.tracker.talkers.turns import Turn, cut_turns, whole_turn
+from casa.tracker.talkers.voiceprint import is_voiced
 
 MOST_VOICES = 4
 
@@ -35,6 +36,7 @@ _MOST_NOISES = 1
 class Survey:
     """What a block holds: talkers' turns, and sounds that have a direction but no voice."""
 
+    time_s: NDArray[np.float64]
     turns: list[Turn]
     noises: list[Turn]
 
@@ -47,10 +49,12 @@ class _Found(NamedTuple):
     gains: Floats
 
 
-def survey(cues: Cues, models: Sequence[Floats], voices: int | None) -> list[Survey]:
+def survey(
+    cues: Cues, timbres: Floats, models: Sequence[Floats], voices: int | None
+) -> list[Survey]:
     """What the block seems to hold. With `voices`, surveys with uncut paths follow, one more in
     each, for when that is too few."""
-    search, most = LookAhead(cues, best_models(cues, models)), voices or MOST_VOICES
+    search, most = LookAhead(cues, timbres, best_models(cues, models)), voices or MOST_VOICES
     least = _LEAST_GAIN + _LEAST_GAIN_A_STEP * len(cues.bin)
     solutions: list[list[_Found]] = [[]]
     n_real, before = 0, _likelihood(search, [])
@@ -78,10 +82,10 @@ def survey(cues: Cues, models: Sequence[Floats], voices: int | None) -> list[Sur
             *each, [other.lead for other in solutions[n_real] if other is not each]
         )
     ]
-    result = [Survey(turns, noises)]
+    result = [Survey(cues.time_s, turns, noises)]
     for count in range(min(len(voiced) + 1, most), (voices or 0) + 1):
         whole = [whole_turn(*each) for each in solutions[max(n_real, count)]]
-        result.append(Survey(whole[:count], whole[count:]))
+        result.append(Survey(cues.time_s, whole[:count], whole[count:]))
     return result
 
 

@@ -1,13 +1,15 @@
 """The spectral part of each voice's state: a codebook entry and a level."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from casa.compute import in_threads
 from casa.filterbanks.stft import Stft
-from casa.tracker.filter import Chain, smooth
-from casa.tracker.hermitian import Floats
+from casa.tracker.hermitian import TINY, Floats
+from casa.tracker.particle_filter import MarkovChain, ParticleFilter
 from codebook import Codebook
 
 ENTRIES = 1024
@@ -50,12 +52,15 @@ class SpeechModel:
     usable: NDArray[np.bool_]
     floor: float
     centres_hz: NDArray[np.float64]
-    chain: Chain
+    chain: MarkovChain
     pooling: Floats
     spreading: Floats
 
     @classmethod
-    def of(cls, book: Codebook, frames: Stft, bandwidth_hz: float) -> "SpeechModel":
+    def of(
+        cls, book: Codebook, frames: Stft, bandwidth_hz: float, *, memory: bool = True
+    ) -> "SpeechModel":
+        """Without `memory`, an entry does not depend on the one before."""
         hz, edges, centres = frames.frequencies_hz, book.analysis.edges_hz, book.analysis.centres_hz
         upper, lower = hz[:, None] + hz[1] / 2, hz[:, None] - hz[1] / 2
         pooling = np.maximum(np.minimum(upper, edges[1:]) - np.maximum(lower, edges[:-1]), 0)
@@ -63,13 +68,15 @@ class SpeechModel:
         transitions = np.maximum(book.transition_matrix(), np.float32(1e-9))
         for _ in range(int(np.log2(max(frames.hop / book.analysis.hop, 1)))):
             transitions = transitions @ transitions
+        if not memory:
+            transitions = np.tile(book.frequency.astype(np.float32), (len(transitions), 1))
         return cls(
             book.spectra_db * NEPERS_A_DB,
             np.maximum(book.noise_db, 3).astype(np.float32) ** 2 * NEPERS_A_DB**2,
             edges[1:] < 0.95 * bandwidth_hz,
             10 ** (book.analysis.floor_db / 10),
             centres,
-            Chain.of(book.frequency, transitions),
+            MarkovChain.of(book.frequency, transitions),
             (pooling / pooling.sum(0)).astype(np.float32),
             spreading.astype(np.float32),
         )
@@ -89,10 +96,10 @@ class SpeechModel:
         log_likelihood = own[:, None] + levels * offset[:, None]
         log_likelihood -= weight * levels**2 / 2
         steps = np.abs(np.arange(len(_LEVELS))[:, None] - np.arange(len(_LEVELS)))
-        level_chain = Chain.of(np.ones(len(_LEVELS)), _LEVEL_CHANGE**steps)
-        belief = smooth(log_likelihood, level_chain, self.chain, particles, key)
+        level_chain = MarkovChain.of(np.ones(len(_LEVELS)), _LEVEL_CHANGE**steps)
+        posterior = ParticleFilter(level_chain, self.chain, particles, key).smooth(log_likelihood)
 
-        by_entry, by_level = belief.sum(1), belief.sum(2)
+        by_entry, by_level = posterior.sum(1), posterior.sum(2)
         mean, level = by_entry @ self.entries, (by_level @ _LEVELS)[:, None]
         variance = by_entry @ self.entries**2 - mean**2 + self.noise
         return Envelope(mean + level + colour, np.sqrt(variance))
@@ -112,3 +119,23 @@ class SpeechModel:
         colour = observed.mean(0) - usual @ self.entries / usual.sum() if usual.any() else 0
         nearest = self._errors(observed - colour, precision)[0].argmax(1)
         return (precision * (observed - self.entries[nearest])).sum(0) / precision.sum(0)
+
+
+def follow_envelopes(
+    speech: SpeechModel, expected: Floats, particles: int, keys: Sequence[np.uint64]
+) -> list[Envelope]:
+    """Run the filter, with one key a voice, on posterior powers (n_sources, n_frames, n_bins)."""
+    total = expected.sum(0)
+
+    def follow(voice: int) -> Envelope:
+        power = expected[voice] @ speech.pooling + TINY
+        trust = (expected[voice] * (expected[voice] / total)) @ speech.pooling / power
+        return speech.follow(power, trust, particles, keys[voice])
+
+    return in_threads(follow, range(len(keys)))
+
+
+def unfiltered_envelopes(speech: SpeechModel, expected: Floats) -> list[Envelope]:
+    """The band levels of (n_voices, n_frames, n_bins) as they are, with no codebook."""
+    levels = np.log(expected @ speech.pooling + TINY)
+    return [Envelope(each, np.ones_like(each)) for each in levels]

@@ -1,4 +1,4 @@
-"""What a direction does to the two ears, as a rank-one matrix h h^H with a trace of 2."""
+"""Steering vectors h: what a direction does to the two ears, kept as h h^H with a trace of 2."""
 
 from dataclasses import dataclass
 from math import factorial
@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 import hrtf
 from casa.compute import inlined, kernel
 from casa.filterbanks.protocol import RATE
-from casa.tracker.hermitian import Floats
-
-Angles = NDArray[np.float64]
+from casa.tracker.hermitian import Angles, Floats
 
 WIDEST_LATERAL_DEG = 110
-"""A rough head runs on past 90 degrees, where it stands for a larger head than was measured."""
+"""A smoothed HRTF runs on past 90 degrees, where it stands for a larger head than was measured."""
 
 _STEP_DEG = 5
 _LATERAL_DEG = np.arange(-WIDEST_LATERAL_DEG, WIDEST_LATERAL_DEG + 1, _STEP_DEG)
@@ -24,7 +22,7 @@ _SIN = tuple(np.float32((-1) ** n / factorial(2 * n + 1)) for n in range(1, 6))
 _COS = tuple(np.float32((-1) ** n / factorial(2 * n)) for n in range(1, 6))
 
 
-def exact_steering(head: hrtf.Head, lateral_deg: Angles, polar_deg: Angles, size: int) -> Floats:
+def measured_steering(head: hrtf.Head, lateral_deg: Angles, polar_deg: Angles, size: int) -> Floats:
     """Steering of a measured head on a `size`-point grid, (n_directions, 4, n_bins)."""
     indices, weights = head.weights(*hrtf.from_lateral_polar(lateral_deg, polar_deg))
     used, corners = np.unique(indices, return_inverse=True)
@@ -33,7 +31,7 @@ def exact_steering(head: hrtf.Head, lateral_deg: Angles, polar_deg: Angles, size
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class RoughHead:
+class SmoothedHrtf:
     """The part of a head that depends on the lateral angle alone, smooth over frequency.
 
     Attributes
@@ -48,7 +46,7 @@ class RoughHead:
     log_ratio: NDArray[np.complex128]
 
     @classmethod
-    def of(cls, head: hrtf.Head) -> "RoughHead":
+    def of(cls, head: hrtf.Head) -> "SmoothedHrtf":
         """Average `head` over the heights where talkers usually are, and smooth it."""
         lateral = np.clip(_LATERAL_DEG, -80, 80)[:, None]
         directions = hrtf.from_lateral_polar(lateral, _USUAL_POLAR_DEG)

@@ -1,54 +1,68 @@
 """The local Gaussian model: a bin has covariance S = sum_k v_k R_k, so sources can share it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
 from casa.compute import in_threads, kernel
-from casa.tracker.field import Field, chunks, compose, gather
 from casa.tracker.hermitian import Floats
+from casa.tracker.spatial.covariances import SpatialCovariances, chunks, compose, gather
 
 _THINNEST = 2e-6  # what single precision can tell from a singular matrix
 
 
-class LocalGaussian:
-    """A recording's bins, and what the model says of each source in them.
+@dataclass(frozen=True, slots=True, eq=False)
+class SourcePosterior:
+    """What the model says of each source in each bin.
 
     Attributes
     ----------
-    heard : (n_sources, n_frames, n_bins)
+    wiener : (n_sources, n_frames, n_bins)
         The power of the source's Wiener estimate, v^2 y^H R y with y = S^-1 x.
     expected : (n_sources, n_frames, n_bins)
         That plus the variance that is left, v (1 - v tr(S^-1 R)), as for a source of rank one.
     """
 
-    def __init__(self, spectra: NDArray[np.complex64], n_sources: int) -> None:
-        left, right = spectra
-        self._parts = np.stack([left.real, left.imag, right.real, right.imag], axis=1)
-        self.heard = np.empty((n_sources, *left.shape), np.float32)
-        self.expected = np.empty_like(self.heard)
+    wiener: Floats
+    expected: Floats
 
-    def update(self, field: Field, variance: Floats, learn: bool) -> None:
-        """Infer the sources. With `learn`, also improve the field's corrections."""
 
-        def sweep(frames: tuple[int, int]) -> Floats:
-            sums = np.zeros((2, *field.correction.shape), np.float32)
-            _sweep(field, self._parts, variance, *frames, learn, self.heard, self.expected, sums)
-            return sums
+def real_parts(spectra: NDArray[np.complex64]) -> Floats:
+    """The bins as `infer` takes them: (2, n_frames, n_bins) -> (n_frames, 4, n_bins)."""
+    left, right = spectra
+    return np.stack([left.real, left.imag, right.real, right.imag], axis=1)
 
-        sums = in_threads(sweep, chunks(variance.shape[1]))
-        if learn:
-            _improve(field.correction, np.sum(sums, axis=0))
+
+def infer(
+    parts: Floats, spatial: SpatialCovariances, variance: Floats, *, learn: bool = False
+) -> tuple[SourcePosterior, SpatialCovariances]:
+    """The posterior under (n_sources, n_frames, n_bins) variances, and the covariances for the
+    next pass: better ones with `learn`, or else the same."""
+    wiener, expected = np.empty_like(variance), np.empty_like(variance)
+
+    def sweep(frames: tuple[int, int]) -> Floats:
+        sums = np.zeros((2, *spatial.correction.shape), np.float32)
+        _sweep(spatial, parts, variance, *frames, learn, wiener, expected, sums)
+        return sums
+
+    sums = in_threads(sweep, chunks(variance.shape[1]))
+    if learn:
+        correction = spatial.correction.copy()
+        _improve(correction, np.sum(sums, axis=0))
+        spatial = spatial._replace(correction=correction)
+    return SourcePosterior(wiener, expected), spatial
 
 
 @kernel
 def _sweep(
-    field: Field,
+    spatial: SpatialCovariances,
     parts: Floats,
     variance: Floats,
     start: int,
     stop: int,
     learn: bool,
-    heard: Floats,
+    wiener: Floats,
     expected: Floats,
     sums: Floats,
 ) -> None:
@@ -58,7 +72,7 @@ def _sweep(
     whitened, two = np.empty((4, n_bins), np.float32), np.float32(2)
     for t in range(start, stop):
         for k in range(n_sources):
-            compose(field, k, t, t == start, covariance[k])
+            compose(spatial, k, t, t == start, covariance[k])
             for part in range(4):
                 for f in range(n_bins):
                     before = total[part, f] if k else np.float32(0)
@@ -83,16 +97,16 @@ def _sweep(
             for f in range(n_bins):
                 size = r[0, f] * y[0, f] + r[1, f] * y[1, f]
                 fit = size + two * (r[2, f] * y[2, f] + r[3, f] * y[3, f])
-                heard[k, t, f] = v[f] * (v[f] * max(fit, np.float32(2e-7) * size))
+                wiener[k, t, f] = v[f] * (v[f] * max(fit, np.float32(2e-7) * size))
             for f in range(n_bins):
                 trace = r[0, f] * s[0, f] + r[1, f] * s[1, f]
                 trace += two * (r[2, f] * s[2, f] + r[3, f] * s[3, f])
                 left = v[f] * min(np.float32(1) - v[f] * trace, np.float32(1))
-                expected[k, t, f] = max(heard[k, t, f] + left, np.float32(1e-3) * v[f])
+                expected[k, t, f] = max(wiener[k, t, f] + left, np.float32(1e-3) * v[f])
             if learn:
                 flip = start - start  # zero, typed so that `gather` compiles once
-                gather(field, k, t, y, v, flip, sums[0])
-                gather(field, k, t, s, v, flip, sums[1])
+                gather(spatial, k, t, y, v, flip, sums[0])
+                gather(spatial, k, t, s, v, flip, sums[1])
 
 
 @kernel

@@ -12,20 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casa.compute import kernel
-from casa.tracker.hermitian import Floats
-from casa.tracker.steering import Angles
+from casa.tracker.hermitian import Angles, Floats
 
 CHUNK = 128
 """Frames that one thread takes at a time."""
 
 
-class Field(NamedTuple):
+class SpatialCovariances(NamedTuple):
     """
     Attributes
     ----------
     steering : (n_rows, 4, n_bins)
     correction : (n_nodes, 4, n_bins)
-        Learning changes it in place.
     row, node, onward : (n_sources, n_frames)
         Each frame's row of `steering`, its node, and how far it is towards the next node.
     """
@@ -39,7 +37,7 @@ class Field(NamedTuple):
     @classmethod
     def of(
         cls, steerings: Sequence[Floats], places: Sequence[Angles], corrections: Sequence[Floats]
-    ) -> "Field":
+    ) -> "SpatialCovariances":
         """For each source: its steering in one row or one a frame, its place among its own nodes
         in each frame, and those nodes' corrections."""
         frames = np.arange(len(places[0]))
@@ -58,12 +56,12 @@ class Field(NamedTuple):
             onward.astype(np.float32),
         )
 
-    def covariances(self) -> Floats:
+    def matrices(self) -> Floats:
         """(n_sources, n_frames, 4, n_bins), with one frame if nothing moves."""
         n_sources, n_frames = self.row.shape
         n_frames = n_frames if len(self.steering) > n_sources else 1
         result = np.empty((n_sources, n_frames, *self.steering.shape[1:]), np.float32)
-        _fill_covariances(self, result)
+        _fill_matrices(self, result)
         return result
 
 
@@ -72,13 +70,13 @@ def chunks(n_frames: int) -> list[tuple[int, int]]:
 
 
 @kernel
-def compose(field: Field, source: int, t: int, fresh: bool, out: Floats) -> None:
+def compose(spatial: SpatialCovariances, source: int, t: int, fresh: bool, out: Floats) -> None:
     """Put a frame's covariance in `out`, which holds the previous frame's unless `fresh`."""
-    if not fresh and field.row[source, t] == field.row[source, t - 1]:
+    if not fresh and spatial.row[source, t] == spatial.row[source, t - 1]:
         return
-    node, late = field.node[source, t], field.onward[source, t]
-    steering, early = field.steering[field.row[source, t]], np.float32(1) - late
-    first, second = field.correction[node], field.correction[node + (late > 0)]
+    node, late = spatial.node[source, t], spatial.onward[source, t]
+    steering, early = spatial.steering[spatial.row[source, t]], np.float32(1) - late
+    first, second = spatial.correction[node], spatial.correction[node + (late > 0)]
     for ear in range(2):
         for f in range(out.shape[1]):
             out[ear, f] = steering[ear, f] * (early * first[ear, f] + late * second[ear, f])
@@ -91,12 +89,18 @@ def compose(field: Field, source: int, t: int, fresh: bool, out: Floats) -> None
 
 @kernel
 def gather(
-    field: Field, source: int, t: int, matrices: Floats, weight: Floats, flip: int, sums: Floats
+    spatial: SpatialCovariances,
+    source: int,
+    t: int,
+    matrices: Floats,
+    weight: Floats,
+    flip: int,
+    sums: Floats,
 ) -> None:
     """Add D^H M D, weighted, to the frame's nodes; with `flip`, D^-1 M D^-H times |det D|^2."""
-    steering, late = field.steering[field.row[source, t]], field.onward[source, t]
+    steering, late = spatial.steering[spatial.row[source, t]], spatial.onward[source, t]
     for side in range(1 + (late > 0)):
-        share, out = late if side else np.float32(1) - late, sums[field.node[source, t] + side]
+        share, out = late if side else np.float32(1) - late, sums[spatial.node[source, t] + side]
         for ear in range(2):
             for f in range(len(weight)):
                 out[ear, f] += share * weight[f] * steering[ear ^ flip, f] * matrices[ear, f]
@@ -107,7 +111,7 @@ def gather(
 
 
 @kernel
-def _fill_covariances(field: Field, out: Floats) -> None:
+def _fill_matrices(spatial: SpatialCovariances, out: Floats) -> None:
     for source in range(out.shape[0]):
         for t in range(out.shape[1]):
-            compose(field, source, t, t >= 0, out[source, t])
+            compose(spatial, source, t, t >= 0, out[source, t])

@@ -1,101 +1,38 @@
-"""The bins that say most about direction, and how likely each is under a direction.
+"""How likely each cue is under a direction.
 
-A bin's two values, scaled to unit length, are a point s on a sphere (their Stokes vector). A
-spatial covariance with a trace of 2 is a point m inside it. The complex angular Gaussian density
-1 / (det R (z^H R^-1 z)^2) is then (1 - |m|^2) / (1 - m.s)^2.
+A cue is a point s on a sphere, and a spatial covariance with a trace of 2 is a point m inside it.
+The complex angular central Gaussian density 1 / (det R (z^H R^-1 z)^2) is then
+(1 - |m|^2) / (1 - m.s)^2.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casa.compute import inlined, kernel
-from casa.filterbanks.stft import Stft
-from casa.tracker.floor import noise_floor
-from casa.tracker.hermitian import Floats, diffuse_field, outer_products
-from casa.tracker.voiceprint import timbre
+from casa.tracker.evidence.cues import FRAMES, Cues
+from casa.tracker.hermitian import Floats, diffuse_field
 
-FRAMES = Stft(512, 256, taper=1)
-FRAMES_A_STEP = 6
-STEP_S = FRAMES_A_STEP * FRAMES.hop / 16000
-"""Evidence is pooled over steps of this length."""
-
-_CUES_A_STEP = 384
-_OVER_NOISE = 8.0  # a bin this far over the noise floor has half the full weight
-_OVER_PAST = 1.5  # likewise over the fading mean of earlier frames, which reverberation follows
-_DECAY = 0.7
 _DIFFUSE_SHARE = 0.1
 _SHARE = 0.25  # of a step's cues, that a new talker is expected to take
 
 
-class Cues(NamedTuple):
-    """The same number of bins from each step of time.
-
-    Attributes
-    ----------
-    bin : (n_steps, n_cues)
-    stokes : (n_steps, 3, n_cues)
-    weight : (n_steps, n_cues)
-        From 0 for noise or reverberation to 1 for a clear onset.
-    power : (n_steps, n_cues)
-    timbre : (n_steps, n_features)
-        What a voice print is made of.
-    """
-
-    bin: NDArray[np.int32]
-    stokes: Floats
-    weight: Floats
-    power: Floats
-    timbre: Floats
-
-    @property
-    def time_s(self) -> NDArray[np.float64]:
-        """The middle of each step."""
-        return (np.arange(len(self.bin)) + 0.5 - 0.5 / FRAMES_A_STEP) * STEP_S
-
-
-def find_cues(samples: Floats, bandwidth_hz: float) -> Cues:
-    """Pick the bins of (2, n_samples) that stand highest over the noise and the recent past."""
-    products = outer_products(FRAMES.analyse(samples))
-    power = products[:, 0] + products[:, 1] + np.float32(1e-12)
-    n_frames, n_bins = power.shape
-    weight = np.zeros((-(-n_frames // FRAMES_A_STEP) * FRAMES_A_STEP, n_bins), np.float32)
-    floor = noise_floor(power) * np.float32(_OVER_NOISE) + np.float32(1e-5)
-    _weigh(power, floor, _DECAY, _OVER_PAST, weight)
-    hz = FRAMES.frequencies_hz
-    weight *= (hz > 100) & (hz < 0.92 * bandwidth_hz)
-    weight = weight.reshape(-1, FRAMES_A_STEP * n_bins)
-    chosen = np.argpartition(weight, -_CUES_A_STEP, axis=1)[:, -_CUES_A_STEP:]
-    frame, bins = np.divmod(chosen.astype(np.int32), np.int32(n_bins))
-    frame += FRAMES_A_STEP * np.arange(len(frame), dtype=np.int32)[:, None]
-    frame = np.minimum(frame, n_frames - 1)
-    left, right, real, imag = products[frame, :, bins].transpose(2, 0, 1)
-    stokes = np.stack([left - right, 2 * real, 2 * imag], axis=1) / power[frame, bins][:, None]
-    weight = np.take_along_axis(weight, chosen, axis=1)
-    return Cues(
-        bins, stokes, weight, left + right, timbre(samples, FRAMES_A_STEP * FRAMES.hop, len(bins))
-    )
-
-
-def direction_models(steering: Floats, blur: NDArray[np.floating], diffuse: float) -> Floats:
+def direction_models(
+    steering: Floats, blur: NDArray[np.floating], diffuse: float, *, phase: bool = True
+) -> Floats:
     """Densities for (n_directions, 4, n_bins) steering, as (n_bins, 4, n_directions).
 
     `blur` is the expected error of the interaural phase, in radians, and `diffuse` the share of
-    sound from all round. The four rows are m and 1 - |m|^2.
+    sound from all round. The four rows are m and 1 - |m|^2. Without `phase`, only the level
+    difference counts.
     """
     coherence = ((1 - diffuse) * np.exp(-0.5 * blur**2)).astype(np.float32)
-    field = diffuse * diffuse_field(FRAMES.frequencies_hz)[2]
+    ambient = diffuse * diffuse_field(FRAMES.frequencies_hz)[2]
     level = np.float32((1 - diffuse) / 2) * (steering[:, 0] - steering[:, 1])
-    real, imag = coherence * steering[:, 2] + field, coherence * steering[:, 3]
+    real, imag = coherence * steering[:, 2] + ambient, coherence * steering[:, 3]
+    if not phase:
+        real = imag = np.zeros_like(level)
     rest = np.maximum(1 - level**2 - real**2 - imag**2, 1e-5)
     return np.ascontiguousarray(np.stack([level, real, imag, rest]).transpose(2, 0, 1))
-
-
-def diffuse_density(cues: Cues) -> Floats:
-    """The density of each cue in sound from all round, (n_steps, n_cues)."""
-    coherence = diffuse_field(FRAMES.frequencies_hz)[2][cues.bin]
-    return (1 - coherence**2) / (1 - coherence * cues.stokes[:, 1]) ** 2
 
 
 def density(cues: Cues, models: Floats, chosen: NDArray[np.intp]) -> Floats:
@@ -143,16 +80,6 @@ def _rough_log(value: np.float32) -> np.float32:
     part = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2**-23)
     whole = np.float32(np.int32(bits - 0x3F800000)) * np.float32(np.log(2) * 2**-23)
     return whole + np.float32(0.24) * part * (np.float32(1) - part)
-
-
-@kernel
-def _weigh(power: Floats, floor: Floats, decay: float, onset: float, weight: Floats) -> None:
-    past = np.zeros(power.shape[1], np.float32)
-    for t in range(len(power)):
-        for f in range(power.shape[1]):
-            now = power[t, f]
-            weight[t, f] = now / (now + floor[f] + np.float32(onset) * past[f])
-            past[f] = now + np.float32(decay) * (past[f] - now)
 
 
 @kernel

@@ -1,17 +1,18 @@
 """Whose each turn is, over the whole recording, by where it comes from and how it sounds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from casa.tracker.counting import MOST_VOICES, Survey
-from casa.tracker.cues import STEP_S
+from casa.tracker.evidence.cues import STEP_S
 from casa.tracker.hermitian import Floats
-from casa.tracker.lookahead import Path
-from casa.tracker.turns import Turn
-from casa.tracker.voiceprint import likeness
+from casa.tracker.spatial.hrtf_model import LATERAL_DEG
+from casa.tracker.talkers.talker_count import MOST_VOICES, Survey
+from casa.tracker.talkers.trajectories import Trajectories, Trajectory
+from casa.tracker.talkers.turns import Turn
+from casa.tracker.talkers.voiceprint import likeness
 
 _BEAM = 12  # assignments kept open
 _NEAR_DEG, _DRIFT_DEG_A_S, _FAR_DEG = 4.0, 1.0, 7.0  # how far a still talker seems to move unheard
@@ -22,21 +23,6 @@ _MOST_NOISES, _APART_DEG = 2, 10
 _AT_ONCE = 8.0
 _ALL_FOUND = 2.0  # the worth of having as many voices as the user said
 _LEAST_GAIN = 2.0  # times the root of the number of blocks, since each may show a phantom
-
-
-class Route(NamedTuple):
-    """A source's cell of the lateral angle at each step of a block, and whether it is heard."""
-
-    path: Path
-    heard: Floats
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Cast:
-    """The sources of one block. Talkers go by their index in the whole recording, in order."""
-
-    talkers: dict[int, Route]
-    noises: list[Route]
 
 
 class _Voice(NamedTuple):
@@ -52,7 +38,9 @@ class _Assignment(NamedTuple):
     earlier: "_Assignment | None"
 
 
-def link(surveys: list[list[Survey]], starts_s: list[float], voices: int | None) -> list[Cast]:
+def link(
+    surveys: list[list[Survey]], starts_s: list[float], voices: int | None
+) -> list[Trajectories]:
     """Name the talkers of every block, in the order in which they first speak.
 
     If fewer are found than `voices` and most blocks need paths for them all, the rest are taken to
@@ -82,19 +70,27 @@ def link(surveys: list[list[Survey]], starts_s: list[float], voices: int | None)
             owned[block].setdefault(kept.index(owner), []).append(turn)
         elif turn.gain > _LEAST_GAIN:
             noises[block].append(turn)
-    return [_cast(block, rest) for block, rest in zip(owned, noises, strict=True)]
+    return [
+        _trajectories(each.time_s, block, rest)
+        for each, block, rest in zip(chosen, owned, noises, strict=True)
+    ]
 
 
-def _cast(owned: dict[int, list[Turn]], rest: list[Turn]) -> Cast:
+def _trajectories(
+    time_s: NDArray[np.float64], owned: dict[int, list[Turn]], rest: list[Turn]
+) -> Trajectories:
     """What is left over next to a talker is likely part of that talker, so it gets no source."""
-    talkers = {voice: _route(owned[voice]) for voice in sorted(owned)}
-    routes = [_route([turn]) for turn in sorted(rest, key=lambda turn: -turn.gain)]
+    talkers = {voice: _trajectory(owned[voice]) for voice in sorted(owned)}
+    routes = [_trajectory([turn]) for turn in sorted(rest, key=lambda turn: -turn.gain)]
     noises = [
         route
         for route in routes
-        if all(np.median(np.abs(route.path - each.path)) > _APART_DEG for each in talkers.values())
+        if all(
+            np.median(np.abs(route.lateral_deg - each.lateral_deg)) > _APART_DEG
+            for each in talkers.values()
+        )
     ]
-    return Cast(talkers, noises[:_MOST_NOISES])
+    return Trajectories(time_s, talkers, noises[:_MOST_NOISES])
 
 
 def _assign(turns: list[tuple[Turn, float]], voices: int | None) -> list[int]:
@@ -145,11 +141,12 @@ def _cost(voice: _Voice, turn: Turn, start_s: float) -> float:
     return float(1.5 * moved - _SAME_VOICE * likeness(voice.voiceprint, turn.voiceprint))
 
 
-def _route(turns: list[Turn]) -> Route:
+def _trajectory(turns: list[Turn]) -> Trajectory:
     """One voice's turns, joined by straight lines."""
     path, heard = np.full(len(turns[0].path), -1), np.zeros_like(turns[0].heard)
     for turn in turns:
         span = slice(turn.first, turn.last + 1)
         path[span], heard[span] = turn.path[span], turn.heard[span]
     known = np.flatnonzero(path >= 0)
-    return Route(np.interp(np.arange(len(path)), known, path[known]).round().astype(np.intp), heard)
+    cells = np.interp(np.arange(len(path)), known, path[known]).round().astype(np.intp)
+    return Trajectory(LATERAL_DEG[cells], heard)

@@ -10,28 +10,15 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.tracker.cues import (
-    FRAMES,
-    Cues,
-    density,
-    diffuse_density,
-    direction_models,
-    evidence,
-    mixture,
-)
+from casa.tracker.evidence.cues import Cues
+from casa.tracker.evidence.densities import density, evidence, mixture
 from casa.tracker.hermitian import Floats
-from casa.tracker.paths import WALKING, best_path
-from casa.tracker.steering import WIDEST_LATERAL_DEG, RoughHead
-from casa.tracker.voiceprint import likeness
-
-LATERAL_DEG = np.arange(-WIDEST_LATERAL_DEG, WIDEST_LATERAL_DEG + 1.0)
+from casa.tracker.talkers.paths import WALKING, best_path
+from casa.tracker.talkers.voiceprint import likeness
 
 Path = NDArray[np.intp]
 """An index into `LATERAL_DEG` for each step."""
 
-# How far a rough head's phase is off, in radians: anywhere, and more at 4 kHz to the side.
-_BLUR, _SIDE_BLUR = 0.03, 0.3
-_FITS = ((0.2, 0.02), (0.4, 0.05))  # more at 4 kHz, and the share of diffuse sound
 _NEARLY = 0.93
 _CLEAR = 6.0  # evidence in a step that counts as half heard
 _MASKING = 0.1  # plus this share of the step's best evidence
@@ -60,29 +47,19 @@ class Lead:
         return self.support[np.arange(len(self.path)), self.path]
 
 
-def rough_models(head: RoughHead) -> list[Floats]:
-    """Densities for `LATERAL_DEG`, for a close fit and for another device in a live room."""
-    side = _SIDE_BLUR * np.abs(np.sin(np.deg2rad(np.clip(LATERAL_DEG, -90, 90))))[:, None]
-    steering, height = head.steering(LATERAL_DEG, FRAMES.size), FRAMES.frequencies_hz / 4000
-    return [
-        direction_models(steering, _BLUR + (blur + side) * height, diffuse)
-        for blur, diffuse in _FITS
-    ]
-
-
 def best_models(cues: Cues, models: Sequence[Floats]) -> Floats:
     """The wider ones if they explain nearly as much: under narrow ones a talker seems to be two."""
     some = Cues._make(np.ascontiguousarray(each[::5]) for each in cues)
-    diffuse = diffuse_density(some)
-    narrow, wide = (evidence(some, each, diffuse).max(1).sum() for each in models)
+    narrow, wide = (evidence(some, each, some.diffuse).max(1).sum() for each in models)
     return models[bool(wide > _NEARLY * narrow)]
 
 
 class LookAhead:
     """The search for paths in one block's cues."""
 
-    def __init__(self, cues: Cues, models: Floats) -> None:
-        self.cues, self._models, self._diffuse = cues, models, diffuse_density(cues)
+    def __init__(self, cues: Cues, timbres: Floats, models: Floats) -> None:
+        self.cues, self._models, self._diffuse = cues, models, cues.diffuse
+        self._timbres = timbres
         self._scores: dict[tuple[bytes, ...], Floats] = {
             (): np.maximum(evidence(cues, models, self._diffuse), 0)
         }
@@ -116,7 +93,7 @@ class LookAhead:
         low = self.cues.weight * self.cues.power * (self.cues.bin < _LOW_BIN)
         taken = (densities[1:] * (low / densities.sum(0))).sum(2)
         share = taken / (taken.sum(0) + 0.02 * taken.sum(0).mean() + 1e-12)
-        return share[..., None] ** 4 * self.cues.timbre
+        return share[..., None] ** 4 * self._timbres
 
     def _support(self, others: list[Lead]) -> Floats:
         key = tuple(sorted(other.path.tobytes() for other in others))

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casa.tracker.hermitian import Floats
-from casa.tracker.lookahead import Lead, Path
-from casa.tracker.paths import WALKING
-from casa.tracker.voiceprint import is_voiced, voicing
+from casa.tracker.talkers.lookahead import Lead, Path
+from casa.tracker.talkers.paths import WALKING
+from casa.tracker.talkers.voiceprint import is_voiced, voicing
 
 _HEARD, _ON_PEAK = 0.25, 0.7
 _HOP_DEG = 10.0  # the longest move in silence that needs no explanation

@@ -1,0 +1,67 @@
+"""All that stays the same from block to block."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from casa.filterbanks.stft import Stft
+from casa.tracker.hermitian import Angles, Floats
+from casa.tracker.spatial.hrtf_model import HrtfModel
+from casa.tracker.spectral.envelopes import SpeechModel
+from casa.tracker.spectral.perceptrons import Perceptrons
+
+
+@dataclass(frozen=True, slots=True)
+class TrackerParts:
+    """Which parts run. An ablation turns some off.
+
+    Attributes
+    ----------
+    direction_filter
+        Off, directions are the trajectories' lateral angles.
+    phase
+        Off, only the level difference between the ears counts.
+    refinement
+        Off, neither directions nor covariances are learned, and the voices' envelopes go straight
+        to the Wiener filter.
+    codebook
+        Off, a voice's envelope is its posterior power in each band.
+    transitions
+        Off, the codebook's entries come in any order.
+    harmonics
+        Off, the perceptrons are not told of the pitch.
+    perceptrons
+        Off, the variances stay the local means of the posterior power.
+    """
+
+    direction_filter: bool = True
+    phase: bool = True
+    refinement: bool = True
+    codebook: bool = True
+    transitions: bool = True
+    harmonics: bool = True
+    perceptrons: bool = True
+
+
+ALL_PARTS = TrackerParts()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tracker:
+    """The models and the settings.
+
+    Attributes
+    ----------
+    speech
+        The codebook, for a given STFT.
+    known
+        For each named sound, frequencies and power spectra.
+    """
+
+    head: HrtfModel
+    speech: Callable[[Stft], SpeechModel]
+    known: Mapping[str, tuple[Angles, Floats]]
+    perceptrons: Perceptrons
+    bandwidth_hz: float
+    particles: int
+    seed: int
+    parts: TrackerParts

@@ -1,0 +1,1 @@
+"""What the frames of a recording say of direction, noise and reverberation."""

@@ -1,0 +1,76 @@
+"""The cues to each source's power that the perceptrons weigh."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from casa.tracker.hermitian import TINY, Floats
+from casa.tracker.spectral.envelopes import Envelope, SpeechModel
+from casa.tracker.spectral.harmonics import harmonic_ripple
+from casa.tracker.spectral.noise_dictionary import NoiseDictionary
+from casa.tracker.spectral.perceptrons import PLANES
+from casa.tracker.spectral.variances import GaussianFit, MixtureBins, local_means
+
+
+def feature_planes(
+    mixture: MixtureBins,
+    fit: GaussianFit,
+    envelopes: Sequence[Envelope],
+    speech: SpeechModel,
+    noise: NoiseDictionary,
+    *,
+    exact: bool,
+    harmonics: bool = True,
+) -> Callable[[int], Floats]:
+    """A function from a source to its `PLANES`, (n_planes, n_frames, n_bins).
+
+    All sources' planes at once would take much memory. Those with an envelope are the voices.
+    `exact` says that the HRTF fits as measured.
+    """
+    expected, wiener, frames = (
+        fit.posterior.expected,
+        fit.posterior.wiener,
+        mixture.acoustics.frames,
+    )
+    averages, modelled = local_means(mixture, expected, len(expected)), np.empty_like(expected)
+    for k in range(len(expected)):
+        if k < len(envelopes):
+            np.exp(envelopes[k].mean @ speech.spreading, out=modelled[k])
+        else:
+            modelled[k] = noise.fit(expected[k] + TINY)
+    totals = expected.sum(0), averages.sum(0), modelled.sum(0)
+    floor = noise.usual(expected[-1], mixture.floor)
+
+    def planes_of(k: int) -> Floats:
+        planes = np.empty((len(PLANES), *mixture.power.shape), np.float32)
+        plane = dict(zip(PLANES, planes, strict=True))
+        usual, voice = expected[k].mean(0) + TINY, k < len(envelopes)
+        powers = {
+            "average": averages[k],
+            "expected": expected[k],
+            "wiener": wiener[k],
+            "residual": expected[k] - wiener[k],
+            "variance": fit.variance[k],
+            "envelope": modelled[k],
+            "wide": usual * (expected[k] @ (1 / usual / len(usual)))[:, None],
+            "usual": usual,
+            "rest": totals[0] - expected[k],
+            "rest_average": totals[1] - averages[k],
+            "rest_envelope": totals[2] - modelled[k],
+            "background": averages[-1],
+            "floor": floor,
+        }
+        for name, power in powers.items():
+            plane[name][:] = np.log(np.maximum(power, TINY))
+        plane["band"][:] = np.log(expected[k] @ speech.pooling + TINY) @ speech.spreading
+        plane["harmonics"][:] = plane["band"]
+        if voice and harmonics:
+            trust = np.sqrt(averages[k] / totals[1])
+            plane["harmonics"] += harmonic_ripple(plane["expected"] - plane["band"], trust, frames)
+        plane["deviation"][:] = envelopes[k].deviation @ speech.spreading - 1 if voice else 0
+        plane["frequency"][:] = np.log((frames.frequencies_hz + 50) / 700) / 1.5
+        plane["point"][:], plane["exact"][:] = k < len(expected) - 1, exact
+        plane["clip"][:] = bool(noise.names)
+        return planes
+
+    return planes_of

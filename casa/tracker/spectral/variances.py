@@ -1,0 +1,154 @@
+"""Each source's variance in every bin, under the local Gaussian model. Voices come first."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casa.compute import in_threads, kernel
+from casa.tracker.hermitian import TINY, Floats
+from casa.tracker.spatial.acoustics import DRY, ROOM, Acoustics
+from casa.tracker.spatial.cacgmm import UnitBins
+from casa.tracker.spatial.covariances import SpatialCovariances
+from casa.tracker.spatial.local_gaussian import SourcePosterior, infer, real_parts
+from casa.tracker.spatial.spatial_fit import FittedDirections, SpatialFit
+
+_CEILING = 2.0  # times the mixture's power, or sources in one direction would grow and cancel
+_WIDE = 0.003
+_DRY_BACKGROUND, _ROOM_BACKGROUND = 0.1, 0.01  # times the noise floor
+_EXACT_PASSES, _STILL_PAIR_PASSES = 8, 25
+_PASSING_DEG = 8.0
+_CLEAN = 0.002  # the background's share of the power
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class MixtureBins:
+    """A block's bins, as the local Gaussian model observes them.
+
+    Attributes
+    ----------
+    parts : (n_frames, 4, n_bins)
+        See `real_parts`.
+    power, ceiling : (n_frames, n_bins)
+        The mean of the ears, and the most that averaging may give one source.
+    floor : (n_bins,)
+        The steady noise's power.
+    """
+
+    acoustics: Acoustics
+    parts: Floats
+    power: Floats
+    ceiling: Floats
+    floor: Floats
+
+    @classmethod
+    def of(cls, spectra: NDArray[np.complex64], bins: UnitBins) -> "MixtureBins":
+        power = bins.power + TINY
+        ceiling = np.full_like(power, 1e30)
+        _average(power * np.float32(_CEILING), 0.5, 0.0, ceiling, ceiling)
+        return cls(bins.acoustics, real_parts(spectra), power, ceiling, bins.floor)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class GaussianFit:
+    """The parameters and the posterior. `variance` is (n_sources, n_frames, n_bins)."""
+
+    variance: Floats
+    covariances: SpatialCovariances
+    posterior: SourcePosterior
+
+    @classmethod
+    def of(
+        cls,
+        mixture: MixtureBins,
+        covariances: SpatialCovariances,
+        variance: Floats,
+        *,
+        learn: bool = False,
+    ) -> "GaussianFit":
+        """Infer the sources. With `learn`, then improve the covariances."""
+        posterior, covariances = infer(mixture.parts, covariances, variance, learn=learn)
+        return cls(variance, covariances, posterior)
+
+
+def fit_from_masks(mixture: MixtureBins, spatial: SpatialFit) -> GaussianFit:
+    """Give each source the power under its mask, and the background part of the noise floor."""
+    variance = mixture.power * (spatial.classes.masks + np.float32(0.003))
+    share = _ROOM_BACKGROUND if mixture.acoustics == ROOM else _DRY_BACKGROUND
+    variance[-1] = mixture.floor * share + TINY
+    return GaussianFit.of(mixture, spatial.covariances, variance)
+
+
+def fit_by_averaging(
+    mixture: MixtureBins, fit: GaussianFit, directions: FittedDirections
+) -> GaussianFit:
+    """Passes in which a variance becomes the local mean of the source's posterior power.
+
+    Unless the HRTF is exact, each pass learns the covariances too.
+    """
+    learn = not directions.exact
+    for _ in range(mixture.acoustics.passes if learn else _EXACT_PASSES):
+        fit = _averaging_pass(mixture, fit, learn)
+    # With two still talkers and nothing else, learning goes on paying.
+    if learn and [at.shape[1] for at in directions.angles] == [1, 1] and _is_clean(mixture, fit):
+        for _ in range(_STILL_PAIR_PASSES):
+            fit = _averaging_pass(mixture, fit, learn)
+    return fit
+
+
+def determined_frames(
+    mixture: MixtureBins, fit: GaussianFit, directions: FittedDirections
+) -> NDArray[np.bool_]:
+    """The frames in which two ears can cancel every source, so that spectra add nothing."""
+    angles = directions.angles
+    few = len(angles) <= 1 + directions.exact
+    result = np.full(len(mixture.power), few and _is_clean(mixture, fit))
+    if result.any() and len(angles) == 2 and max(at.shape[1] for at in angles) > 1:
+        result &= np.abs(angles[0][0] - angles[1][0]) > _PASSING_DEG
+    return result
+
+
+def local_means(mixture: MixtureBins, expected: Floats, count: int) -> Floats:
+    """An array like `expected` whose first `count` sources hold their mean in and around each bin.
+
+    The rest is left for the caller to fill.
+    """
+    means, side = np.empty_like(expected), mixture.acoustics.neighbour
+    in_threads(
+        lambda k: _average(expected[k], side, _WIDE, mixture.ceiling, means[k]), range(count)
+    )
+    return means
+
+
+def _averaging_pass(mixture: MixtureBins, fit: GaussianFit, learn: bool) -> GaussianFit:
+    expected = fit.posterior.expected
+    variance = local_means(mixture, expected, len(expected) - 1)
+    # In a room, a free background would take the talkers' reverberation.
+    variance[-1] = fit.variance[-1] if mixture.acoustics == ROOM else expected[-1].mean(0) + TINY
+    return GaussianFit.of(mixture, fit.covariances, variance, learn=learn)
+
+
+def _is_clean(mixture: MixtureBins, fit: GaussianFit) -> bool:
+    power = fit.variance.mean((1, 2))
+    return mixture.acoustics == DRY and bool(power[-1] < _CLEAN * power.sum())
+
+
+@kernel
+def _average(power: Floats, neighbour: float, wide: float, ceiling: Floats, out: Floats) -> None:
+    """Smooth over 3 x 3 bins, and add a little of the long-term spectrum at the frame's level."""
+    n_frames, n_bins = power.shape
+    usual, row = np.zeros(n_bins, np.float32), np.zeros(n_bins + 2, np.float32)
+    side, scale = np.float32(neighbour), np.float32(1 / (1 + 2 * neighbour) ** 2)
+    for t in range(n_frames):
+        for f in range(n_bins):
+            usual[f] += power[t, f] + TINY
+    for t in range(n_frames):
+        before, now, after = power[max(t - 1, 0)], power[t], power[min(t + 1, n_frames - 1)]
+        level = np.float32(0)
+        for f in range(n_bins):
+            row[f + 1] = now[f] + side * (before[f] + after[f])
+            level += now[f] / usual[f]
+        level *= np.float32(wide / n_bins)
+        for f in range(n_bins):
+            mean = scale * (row[f + 1] + side * (row[f] + row[f + 2]))
+            out[t, f] = min(mean + level * usual[f], ceiling[t, f]) + TINY

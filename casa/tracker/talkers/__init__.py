@@ -1,0 +1,1 @@
+"""Diarisation: who speaks when, and from where. Later stages read only `trajectories`."""
