@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from hrtf.corrections import corrected
 from hrtf.errors import HeadError
 from hrtf.head import Head
 from hrtf.matlab import read_matlab
-from hrtf.measurement import Measurement, corrected
+from hrtf.measurement import Measurement
+from hrtf.physics import likeliest_reading
 from hrtf.preparation import make_head, onsets
 
 BUILTIN_PATH = Path(__file__).with_name("kemar.npz")
@@ -22,7 +24,7 @@ _DAMAGE = (OSError, ValueError, TypeError, LookupError, RuntimeError, zlib.error
 
 def read(path: str | PathLike[str], *, receivers: tuple[int, int] | None = None) -> Measurement:
     """The two-ear responses in a SOFA or MATLAB file, corrected, at their own rate and length."""
-    from hrtf.sofa import read_sofa
+    from hrtf.sofa.responses import read_sofa
 
     path = Path(path)
     try:
@@ -32,7 +34,7 @@ def read(path: str | PathLike[str], *, receivers: tuple[int, int] | None = None)
         raise HeadError(f"Cannot read {path}: {error.strerror}.") from error
     try:
         if signature.startswith(b"\x89HDF"):
-            return corrected(read_sofa(path), receivers)
+            return corrected(likeliest_reading(read_sofa(path)), receivers)
         if signature == b"MATLAB 5.0":
             return corrected(read_matlab(path), receivers)
         raise HeadError("it is neither a SOFA file nor a MATLAB file of version 5 to 7")
@@ -46,7 +48,7 @@ def read(path: str | PathLike[str], *, receivers: tuple[int, int] | None = None)
 def load(path: str | PathLike[str], *, receivers: tuple[int, int] | None = None) -> Head:
     """The head in a SOFA file, or in a MATLAB file of the CIPIC or OlHeaD database.
 
-    `receivers` picks the left and the right ear, counted from 0, in a file that has more than two.
+    `receivers` picks the left and the right ear, counted from 0, whatever the file lists.
     """
     return make_head(str(path), read(path, receivers=receivers))
 

@@ -21,7 +21,7 @@ _ONSET_WINDOW = 64
 
 def make_head(name: str, measurement: Measurement) -> Head:
     """A head from two-ear responses."""
-    direct, notes = _direct_sound(measurement)
+    direct, notes = _without_room(measurement)
     responses = resampled(direct, measurement.rate)
     responses /= np.abs(responses).max()
     responses /= np.sqrt(np.mean(responses**2) * responses.shape[-1])
@@ -74,7 +74,7 @@ def _first_rise(magnitude: NDArray[np.float32]) -> NDArray[np.intp]:
     return np.argmax(magnitude > _ONSET_SHARE * magnitude.max(-1, keepdims=True), -1)
 
 
-def _direct_sound(measurement: Measurement) -> tuple[NDArray[np.float32], tuple[str, ...]]:
+def _without_room(measurement: Measurement) -> tuple[NDArray[np.float32], tuple[str, ...]]:
     """Long responses without the silence before them and the room after them."""
     responses, longest = measurement.responses, round(_LONGEST_S * measurement.rate)
     if responses.shape[-1] <= longest:

@@ -10,7 +10,7 @@ from casa.audio.reading import read_audio
 from casa.errors import InputError
 from casa.filterbanks.protocol import RATE
 from casa.scenes.spaces import Room
-from hrtf.measurement import corrected
+from hrtf.corrections import corrected
 from hrtf.preparation import onsets, resampled
 from hrtf.triangles import Mesh
 
@@ -20,7 +20,7 @@ _AZIMUTH_IN_NAME = re.compile(r"((?:(?<![^_ -])-)?\d+(?:\.\d+)?)[_ ]?deg", re.IG
 def load_room(path: Path) -> tuple[Room, tuple[str, ...]]:
     """A SOFA file, or a folder of WAV files with names such as `hall_-30deg.wav`, and its notes."""
     try:
-        measured = corrected(_read_folder(path)) if path.is_dir() else hrtf.read(path)
+        measured = corrected(_read_folder(path), strict=False) if path.is_dir() else hrtf.read(path)
     except hrtf.HeadError as error:
         raise InputError(f"Cannot use {path}: {error}." if path.is_dir() else str(error)) from error
     responses = resampled(measured.responses, measured.rate)

@@ -44,7 +44,7 @@ def test_delays_held_apart_are_added(write_sofa, ears):
 
 
 def test_mirrored_azimuths_are_corrected_and_noted(write_sofa, ears):
-    path = write_sofa(ears(VECTORS, 48000) * [[1], [10]], VECTORS * [1, -1, 1])
+    path = write_sofa(ears(VECTORS, 48000) * [[1], [1.5]], VECTORS * [1, -1, 1])
     assert_right_way_round(hrtf.load(path), "mirrored")
 
 
@@ -179,6 +179,7 @@ def test_the_built_in_head_is_up_to_date():
     assert np.allclose(fresh.delay, stored.delay, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_every_published_head_has_its_left_ear_on_the_left(shared_data):
     files = [f for f in (shared_data / "data").glob("[hr]*/*") if f.suffix in (".sofa", ".mat")]
     assert len(files) >= 17
@@ -187,9 +188,11 @@ def test_every_published_head_has_its_left_ear_on_the_left(shared_data):
         left, right = lead_ms(head, [90, -90])
         assert 0.4 < left < 1.1 and -1.1 < right < -0.4, file
         mirrored = any("mirrored" in note for note in head.notes)
+        assert all(note.startswith(("mirrored", "kept", "left out")) for note in head.notes), file
         assert mirrored == file.name.startswith(("mirrored", "VP_", "UniS")), file
 
 
+@pytest.mark.slow
 def test_four_publications_of_one_head_agree(shared_data):
     files = list((shared_data / "data/hrtf").glob("*subject_003*"))
     first, *others = (hrtf.load(file).response(*ANGLES[:, ANGLES[1] == 0], 256) for file in files)

@@ -1,0 +1,1 @@
+"""SOFA (AES69) files, which are HDF5 underneath."""
