@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from casa.audio.samples import BLOCK, ArraySamples, Samples, Spool, spans
+from casa.audio.samples import ArraySamples, Samples, Spool, spans
 from casa.errors import InputError
 
 AudioLike = str | PathLike[str] | NDArray[np.generic]
@@ -40,18 +42,37 @@ def load_audio(
     """Decode and check a file or an array in bounded memory. `channels` count from 1."""
     if not isinstance(source, str | PathLike):
         return _from_array(np.asarray(source), rate, channels)
-    label = str(source)
-    with open_sound_file(Path(source)) as file:
-        if rate is not None and rate != file.samplerate:
-            raise InputError(f"{label} is sampled at {file.samplerate} Hz, not at {rate} Hz.")
-        _check_rate(label, file.samplerate)
-        chosen = _choose_channels(label, file.channels, channels)
-        spool = Spool(file.channels if channels is None else len(channels), scratch)
-        while len(frames := file.read(BLOCK, "float32", always_2d=True)):
-            block = frames.T[chosen]
-            _check_block(label, block, spool.n_samples, file.samplerate)
+    from casa.audio.decoding import open_decoder
+
+    label, audio = str(source), None
+    with _as_regular_file(Path(source), scratch) as path, open_decoder(path, label) as decoder:
+        for block, found in decoder.blocks():
+            if audio is None:
+                if rate is not None and rate != found:
+                    raise InputError(f"{label} is sampled at {found} Hz, not at {rate} Hz.")
+                _check_rate(label, found)
+                chosen = _choose_channels(label, len(block), channels)
+                spool = Spool(len(block[chosen]), scratch)
+                audio = Audio(label, found, spool)
+            _check_block(label, block := block[chosen], spool.n_samples, found)
             spool.append(block)
-        return _not_empty(Audio(label, file.samplerate, spool))
+    if audio is None:
+        raise InputError(f"{label} is empty: it holds no samples.")
+    return audio
+
+
+@contextmanager
+def _as_regular_file(path: Path, scratch: Path | None) -> Iterator[Path]:
+    """A pipe is copied first, since some formats are read from their end."""
+    if path.is_dir():
+        raise InputError(f"{path} is a directory, but one sound file is needed here.")
+    if not path.is_fifo():
+        yield path
+        return
+    with TemporaryDirectory(prefix=".casa-", dir=scratch) as folder:
+        with path.open("rb") as pipe, Path(folder, "piped").open("wb") as copy:
+            copyfileobj(pipe, copy)
+        yield Path(folder, "piped")
 
 
 def read_audio(path: str | PathLike[str]) -> tuple[NDArray[np.float32], int]:
@@ -62,7 +83,7 @@ def read_audio(path: str | PathLike[str]) -> tuple[NDArray[np.float32], int]:
 
 @contextmanager
 def open_sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
-    """Open a file by its content, whatever its ending, and name it in any decoding error."""
+    """Open a stem for reading at any place. Recordings go through `load_audio` instead."""
     try:
         stream = path.open("rb")
     except OSError as error:
@@ -75,8 +96,7 @@ def open_sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
                 yield file
         except soundfile.LibsndfileError as error:
             raise InputError(
-                f"{path} is damaged, cut off, or not WAV, FLAC, AIFF, Ogg or MP3 audio "
-                f"({error.error_string.rstrip('.')})."
+                f"{path} is damaged, cut off, or not WAV audio ({error.error_string.rstrip('.')})."
             ) from error
 
 

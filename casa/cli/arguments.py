@@ -1,10 +1,11 @@
 """Options that several commands share, and how their text is read."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from casa.cli.wildcards import expand_wildcards
 from casa.errors import InputError
 
 GainOption = Annotated[
@@ -19,6 +20,11 @@ ForceOption = Annotated[
     bool,
     typer.Option("--force", help="Also overwrite what this command did not write from this input."),
 ]
+
+
+def files_argument(metavar: str, help: str) -> Any:
+    """One or more files or folders, with wildcards expanded where the shell did not."""
+    return typer.Argument(metavar=metavar, help=help, callback=expand_wildcards)
 
 
 def named_values(option: str, texts: Iterable[str] | None, example: str) -> dict[str, str]:

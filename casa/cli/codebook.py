@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from casa.cli.arguments import ForceOption
+from casa.cli.arguments import ForceOption, files_argument
 
 if TYPE_CHECKING:
     from casa.models.codebooks.building import Built
@@ -19,7 +19,7 @@ _Codebook = Annotated[
 ]
 _Speech = Annotated[
     list[Path],
-    Argument(metavar="SPEECH...", help="Files, or folders of them, at any rate and level."),
+    files_argument("SPEECH...", "Files, or folders of them, at any rate and level."),
 ]
 _Output = Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 _Cut = Annotated[

@@ -4,9 +4,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from casa.cli.arguments import ForceOption, GainOption, named_values, parse_channels, parse_gains
+from casa.cli.arguments import (
+    ForceOption,
+    GainOption,
+    files_argument,
+    named_values,
+    parse_channels,
+    parse_gains,
+)
 from casa.cli.console import complain
 
 if TYPE_CHECKING:
@@ -15,7 +22,7 @@ if TYPE_CHECKING:
 
 def command(
     inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help="WAV, FLAC, AIFF, Ogg or MP3 recordings.")
+        list[Path], files_argument("INPUT...", "Sound or video files, or folders of them.")
     ],
     output: Annotated[
         Path, Option("-o", "--output", metavar="DIR", help="Each input gets a folder in here.")

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from casa.cli.arguments import ForceOption
+from casa.cli.arguments import ForceOption, files_argument
 
 app = typer.Typer(help="Save models of single sounds, to give to `separate --source`.")
 
@@ -14,7 +14,8 @@ app = typer.Typer(help="Save models of single sounds, to give to `separate --sou
 @app.command()
 def fit(
     clips: Annotated[
-        list[Path], Argument(metavar="CLIP...", help="The sound alone, at any rate and level.")
+        list[Path],
+        files_argument("CLIP...", "The sound alone, at any rate and level: files or folders."),
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")],
     talker: Annotated[

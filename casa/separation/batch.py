@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from casa.audio.finding import with_folders_opened
 from casa.errors import InputError, describe_failure
 from casa.parallel import map_unordered
 from casa.progress import progress_bar
@@ -41,6 +42,8 @@ def separate_many(
 
     Parameters
     ----------
+    recordings
+        Files, or folders, each of which stands for the sound files directly in it.
     jobs
         Processes to use; -1 is one a core.
     scheduler
@@ -50,7 +53,7 @@ def separate_many(
     """
     if isinstance(recordings, str | PathLike):
         recordings = [recordings]
-    paths = list(dict.fromkeys(map(Path, recordings)))
+    paths = list(dict.fromkeys(map(Path, with_folders_opened(recordings))))
     plan = make_plan(
         Options(**{name: value for name, value in options.items() if value is not None})
     )

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 import numpy as np
 from numpy.typing import NDArray
 
+from casa.audio.finding import with_folders_opened
 from casa.audio.reading import AudioLike
 from casa.audio.recording import open_recording
 from casa.errors import InputError
@@ -43,7 +44,7 @@ def fit_source(
     Parameters
     ----------
     clips
-        A file or an array, or a list of them, at any level. Arrays need `rate`.
+        A file, a folder of files or an array, or a list of them, at any level. Arrays need `rate`.
     talker
         Whether this is one person speaking. By default the clips decide.
     components
@@ -51,7 +52,7 @@ def fit_source(
     force
         Replace a file at `output` that is not a model from an earlier fit.
     """
-    clips = clips if isinstance(clips, list) else [clips]
+    clips = with_folders_opened(clips if isinstance(clips, list) else [clips])
     if not clips:
         raise InputError("There is no clip to fit a model to.")
     if components is not None and not 1 <= components <= MAX_MIXTURE_COMPONENTS:

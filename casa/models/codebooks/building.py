@@ -13,11 +13,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.typing import NDArray
 
+from casa.audio.finding import SOUND_ENDINGS
 from casa.audio.reading import MAX_HOURS
 from casa.errors import InputError
 from casa.models.codebooks import files
 from casa.models.codebooks.corpus import (
-    AUDIO_ENDINGS,
     Analysed,
     Clip,
     Speech,
@@ -173,7 +173,7 @@ def _check_output(
         create_model(output, files.FORMAT, inputs, command=command, force=force),
     ):
         raise StopIteration
-    if Path(output).suffix.lower() in AUDIO_ENDINGS:
+    if Path(output).suffix.lower() in SOUND_ENDINGS:
         raise InputError(f"{output} is named like audio. Give the codebook a name such as book.h5.")
 
 
@@ -191,12 +191,10 @@ def _check_sizes(entries: int | None, frames: int | None, seed: int) -> None:
 
 
 def _claimed_frames(clips: list[Clip], analysis: Analysis) -> int:
-    """What the headers promise, at most. One that states no length may claim years."""
-    claims = (clip.seconds for clip in clips)
-    return sum(
-        int(s * analysis.rate / analysis.hop) + 2 if s < 3600 * MAX_HOURS else MAX_ENTRIES
-        for s in claims
-    )
+    """The most that the headers promise. Only decoding tells the length of an inexact one."""
+    exact = [clip for clip in clips if clip.exact and clip.seconds < 3600 * MAX_HOURS]
+    promised = sum(int(clip.seconds * analysis.rate / analysis.hop) + 2 for clip in exact)
+    return promised + (MAX_ENTRIES if len(exact) < len(clips) else 0)
 
 
 def _check_amount(available: int, entries: int, analysis: Analysis) -> None:

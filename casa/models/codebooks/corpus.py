@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.audio.reading import AudioLike, load_audio, open_sound_file
+from casa.audio.decoding import open_decoder
+from casa.audio.finding import sound_files
+from casa.audio.reading import AudioLike, load_audio
 from casa.audio.recording import Recording
 from casa.compute import in_threads
 from casa.errors import InputError
@@ -23,7 +25,6 @@ from codebook import Analysis
 Speech = AudioLike | Iterable[AudioLike]
 """Files, folders of them, or arrays of samples."""
 
-AUDIO_ENDINGS = {".wav", ".flac", ".aif", ".aiff", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".au"}
 _CLIPS_AT_ONCE = 16
 
 _log = logging.getLogger(__name__)
@@ -31,12 +32,16 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Clip:
-    """One file or array. `key` changes when its content does; `seconds` is what it claims."""
+    """One file or array. `key` changes when its content does.
+
+    `seconds` is what it claims. Unless that is `exact`, it may be longer.
+    """
 
     source: Path | NDArray[np.generic]
     rate: int | None
     key: str
     seconds: float
+    exact: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,28 +62,10 @@ def find_sources(speech: Speech) -> list[Path | NDArray[np.generic]]:
     for path in (Path(item) for item in given if isinstance(item, str | os.PathLike)):
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
-        found = _audio_under(path, set()) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path} holds no audio file ({', '.join(sorted(AUDIO_ENDINGS))}).")
+        found = sound_files(path, deep=True) if path.is_dir() else [path]
         files.update(Path(os.path.realpath(file)) for file in found)
     arrays = [np.asarray(item) for item in given if not isinstance(item, str | os.PathLike)]
     return [*sorted(files), *arrays]
-
-
-def _audio_under(folder: Path, seen: set[Path]) -> list[Path]:
-    """Follows links to folders, and passes over hidden names such as macOS's `._` files."""
-    if folder.resolve() in seen:
-        return []
-    seen.add(folder.resolve())
-    found = []
-    for entry in folder.iterdir():
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir():
-            found += _audio_under(entry, seen)
-        elif entry.suffix.lower() in AUDIO_ENDINGS:
-            found.append(entry)
-    return found
 
 
 def open_clips(
@@ -90,13 +77,13 @@ def open_clips(
         if not isinstance(source, Path):
             audio = load_audio(source, rate)
             key = fingerprint(source.tobytes(), source.shape, source.dtype, rate)
-            clips.append(Clip(source, rate, key, audio.samples.n_samples / audio.rate))
+            clips.append(Clip(source, rate, key, audio.samples.n_samples / audio.rate, True))
             continue
         try:
-            with open_sound_file(source) as file:
+            with open_decoder(source, str(source)) as decoder:
                 status = source.stat()
                 key = fingerprint(source, status.st_size, status.st_mtime_ns)
-                clips.append(Clip(source, None, key, file.frames / file.samplerate))
+                clips.append(Clip(source, None, key, decoder.claimed_s, decoder.exact))
         except InputError as error:
             _skip(str(error), skipped)
     return clips
