@@ -1,6 +1,5 @@
 """HDF5 files that say what they are, and are safe to open whoever made them."""
 
-import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
@@ -17,6 +15,7 @@ from numpy.typing import ArrayLike
 from casa import __version__
 from casa.errors import CasaError, InputError
 from casa.storage.atomic import output_file
+from casa.storage.deferring import DeferringFile
 
 _MAX_OBJECTS = 10_000
 _CHECKSUMMED_LAYOUT = ("v110", "v110")
@@ -38,28 +37,6 @@ class Format:
     max_bytes: int = 1 << 30
 
 
-class _DeferringFile(io.FileIO):
-    """Keeps a failed write to itself until HDF5, which would crash on it, has closed the file."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B")
-        try:
-            while rest:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.failure = error
-        return len(whole)
-
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except OSError as error:
-            self.failure = error
-            return 0
-
-
 @contextmanager
 def create_model(
     path: str | os.PathLike[str],
@@ -73,7 +50,7 @@ def create_model(
     ours = partial(_is_from, format, command)
     with (
         output_file(path, inputs, ours=ours, force=force) as unfinished,
-        _DeferringFile(unfinished, "r+") as stream,
+        DeferringFile(unfinished) as stream,
     ):
         try:
             with h5py.File(stream, "w", libver=_CHECKSUMMED_LAYOUT) as file:

@@ -1,4 +1,7 @@
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -38,7 +41,7 @@ def virtual(file):
         (lambda f: f.attrs.clear(), "another program"),
         (lambda f: f.pop("values"), "damaged"),
         (lambda f: f.update(more=h5py.ExternalLink("other.h5", "/")), "link"),
-        (lambda f: f.update(loop=f), "objects"),
+        pytest.param(lambda f: f.update(loop=f), "objects", marks=pytest.mark.slow),
         (lambda f: f.create_dataset("more", (3,), "f8", external="other.bin"), "another file"),
         (virtual, "another file"),
         (lambda f: f.create_dataset("more", (10**9, 10**9), "f8", chunks=(1, 1)), "limit"),
@@ -90,6 +93,15 @@ def test_a_failed_write_is_an_ordinary_error_and_keeps_the_earlier_file(path):
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     np.testing.assert_array_equal(load(path), VALUES)
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.slow
+def test_a_disk_that_fills_while_the_file_closes_is_left_as_it_was(tmp_path):
+    pytest.importorskip("resource")
+    script = Path(__file__).with_name("filling_disk.py")  # A crash there must not end the tests.
+    run = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert set(run.stdout.splitlines()) == {"File too large"} and not list(tmp_path.iterdir())
 
 
 def test_a_model_replaces_only_one_of_its_kind_from_its_command(path):
