@@ -16,6 +16,8 @@ _HOP_SECONDS = 0.032  # Frames are twice this, enough to resolve a voice's harmo
 _CLOSE_SECONDS = 0.25
 _PASSES = 10
 _MOST_CLIPPED = 512  # Samples a frame. Beyond that, little is gained and the solve is slow.
+_LEAST_VARIETY = 1e-3  # Of the level.
+_LEAST_EXCESS = 0.01  # Of the level. A crest that only rounding made flat lacks less.
 _SMOOTHING = np.exp(-(np.arange(-6, 7) ** 2) / 8)  # Over neighbouring bins.
 _LOADING, _FLOOR = 2e-3, 1e-9  # Relative to a bin's power, and to the frame's mean.
 
@@ -30,7 +32,8 @@ def restore_peaks(samples: Samples, rate: int, scratch: Path | None = None) -> S
 
     hop = round(_HOP_SECONDS * rate / 32) * 32
     window = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop))
-    restored = Spool(samples.n_channels, scratch)
+    restored, clipped = Spool(samples.n_channels, scratch), False
+    notable = _LEAST_EXCESS * np.minimum(ceiling, -floor)
     with threadpool_limits(1, "blas"):
         for start, stop in spans(0, samples.n_samples, BLOCK - BLOCK % hop):
             block = samples.read(start - hop, stop + 2 * hop)
@@ -38,19 +41,19 @@ def restore_peaks(samples: Samples, rate: int, scratch: Path | None = None) -> S
             result = block.copy()
             for first in range(0, stop - start + hop, hop):
                 frame = np.s_[:, first : first + 2 * hop]
-                if 0 < np.count_nonzero(side[frame]) <= _MOST_CLIPPED:
+                if (n_clipped := np.count_nonzero(side[frame])) > _MOST_CLIPPED:
+                    clipped = True
+                elif n_clipped:
                     result[frame] += window * _excess(window * block[frame], side[frame])
             restored.append(result[:, hop : hop + stop - start])
-    return restored
+            clipped = clipped or bool((np.abs(result - block) > notable).any())
+    return restored if clipped else samples
 
 
 def _clipping_levels(
     samples: Samples, rate: int
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Each channel's ceiling and floor, (n_channels, 1): infinite where it does not clip.
-
-    An extreme is a clipping level if three samples close together reach it exactly.
-    """
+    """Each channel's ceiling and floor, (n_channels, 1): infinite where it cannot be clipped."""
     peak = np.zeros((2, samples.n_channels, 1), np.float32)
     level = np.full_like(peak, np.inf)
     for span in spans(0, samples.n_samples):
@@ -59,11 +62,23 @@ def _clipping_levels(
             signed = -block[index[1]] if index[0] else block[index[1]]
             if (highest := signed.max()) > peak[index]:
                 peak[index], level[index] = highest, np.inf
-            if highest == peak[index] > 0:
-                hits = np.flatnonzero(signed == highest)
-                if (hits[2:] - hits[:-2] < _CLOSE_SECONDS * rate).any():
-                    level[index] = highest
+            if highest == peak[index] > 0 and _looks_cut(signed, highest, rate):
+                level[index] = highest
     return level[0], -level[1]
+
+
+def _looks_cut(samples: NDArray[np.float32], highest: np.float32, rate: int) -> bool:
+    """Whether three samples close together reach `highest` exactly, and not as a tone's crests do.
+
+    Those are never flat, unless by rounding, and all have the same curvature.
+    """
+    hits = np.flatnonzero(samples[1:-1] == highest)
+    spread = hits[2:] - hits[:-2]
+    if not (spread < _CLOSE_SECONDS * rate).any():
+        return False
+    beside = samples[hits] + samples[hits + 2]
+    unlike = np.median(np.abs(beside - np.median(beside))) > _LEAST_VARIETY * highest
+    return bool(unlike or spread.min() == 2)
 
 
 def _excess(frame: NDArray[np.float64], side: NDArray[np.int8]) -> NDArray[np.float64]:
