@@ -42,7 +42,7 @@ _registered = {entry.name: entry for entry in _BUILT_IN}
 
 def register_method(name: str, method: Method, *, binaural: bool = False) -> None:
     """Make `method(signal, settings)` available under `name` in this process."""
-    if any(entry.name == name for entry in _BUILT_IN):
+    if any(entry.name == name.casefold() for entry in _BUILT_IN):
         raise InputError(f"{name} is one of casa's own methods. Choose another name.")
     _registered[name] = MethodEntry(name, method, binaural)
 
@@ -53,13 +53,16 @@ def method_names() -> list[str]:
 
 
 def find_method(method: str | Method | MethodEntry) -> MethodEntry:
-    """The entry for a name or a function."""
+    """The entry for a function, or for a name, in which capitals matter only to tell two apart."""
     if isinstance(method, MethodEntry):
         return method
     if not isinstance(method, str):
         return MethodEntry(getattr(method, "__name__", type(method).__name__), method)
     if entry := _registered.get(method) or _installed().get(method):
         return entry
+    for name, entry in (_registered | _installed()).items():
+        if name.casefold() == method.casefold():
+            return entry
     raise InputError(f"There is no method {method!r}. Choose from {', '.join(method_names())}.")
 
 

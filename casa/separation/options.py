@@ -72,6 +72,10 @@ def make_plan(options: Options) -> Plan:
     _check_count("voices", options.voices, 0, MAX_VOICES)
     _check_count("particles", options.particles, 1, MAX_PARTICLES)
     _check_count("seed", options.seed, 0, MAX_SEED)
+    if not isinstance(options.sources, Mapping) or not all(
+        isinstance(n, str) for n in options.sources
+    ):
+        raise InputError("Give the sources by name, as in {'chatter': 'clip.wav'}.")
     _check_count("the number of sources", len(options.sources), 0, MAX_SOURCES)
     check_source_names(map(canonical, options.sources))
     sources = {canonical(name): source for name, source in options.sources.items()}

@@ -1,7 +1,6 @@
 """Running a method, while a second thread turns its estimates into sound."""
 
-import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
@@ -14,11 +13,8 @@ from casa.estimate.timeline import Piece, Timeline, join_tracks
 from casa.estimate.types import SourceEstimate, Spectra, Tracks
 from casa.methods.protocol import Method, Settings
 from casa.progress import announce_compiling, progress_bar
-from casa.synthesis.gains import Mixer
-from casa.synthesis.names import REMIX
+from casa.synthesis.peaks import Peaks
 from casa.synthesis.stems import StemRenderer, Stems
-
-_log = logging.getLogger(__name__)
 
 
 class Sink(Protocol):
@@ -31,19 +27,15 @@ class Sink(Protocol):
 
 
 def run_method(
-    method: Method,
-    recording: Recording,
-    settings: Settings,
-    gains_db: Mapping[str, float],
-    sink: Sink,
+    method: Method, recording: Recording, settings: Settings, sink: Sink
 ) -> tuple[list[str], Tracks | None]:
-    """Send stems, the remix if there are gains, and spectra to `sink`; return names and tracks."""
+    """Send stems and spectra to `sink`; return names and tracks."""
     announce_compiling()
-    stage = _RemixStage(recording, gains_db, sink)
+    stage = _SynthesisStage(recording, sink)
     with (
         threadpool_limits(1, "blas"),  # BLAS rounds differently on each number of threads.
         progress_bar(Path(recording.audio.label).name, recording.n_samples) as advance,
-        ThreadPoolExecutor(1, "casa-remix") as worker,
+        ThreadPoolExecutor(1, "casa-synthesis") as worker,
     ):
         pending: Future[None] | None = None
         covered = 0
@@ -61,11 +53,11 @@ def run_method(
         return stage.finish()
 
 
-class _RemixStage:
-    def __init__(self, recording: Recording, gains_db: Mapping[str, float], sink: Sink) -> None:
-        self._audio, self._gains_db, self._sink = recording.audio, gains_db, sink
+class _SynthesisStage:
+    def __init__(self, recording: Recording, sink: Sink) -> None:
+        self._audio, self._sink = recording.audio, sink
         self._renderer, self._timeline = StemRenderer(recording), Timeline(recording)
-        self._mixer = Mixer(gains_db)
+        self._peaks = Peaks()
         self._names: list[str] = []
         self._tracks: list[Tracks] = []
 
@@ -74,19 +66,14 @@ class _RemixStage:
 
     def finish(self) -> tuple[list[str], Tracks | None]:
         self._deliver(self._renderer.finish(), self._timeline.finish())
-        label = self._audio.label
-        self._mixer.warn_of_clipping(label)
-        for name in self._gains_db:
-            if name not in self._names:
-                _log.warning("%s turned out to have no %s, so that gain does nothing.", label, name)
+        self._peaks.warn(self._audio.label, "turn the recording down, or remix it lower,")
         duration_s = self._audio.samples.n_samples / self._audio.rate
         return self._names, join_tracks(self._tracks, duration_s) if self._tracks else None
 
     def _deliver(self, blocks: Iterable[tuple[int, Stems]], piece: Piece) -> None:
         for start, stems in blocks:
             self._names = list(stems)
-            if self._gains_db:
-                stems[REMIX] = self._mixer.mix(stems)
+            self._peaks.add(stems)
             self._sink.add_sound(start, stems)
         tracks, spectra = piece
         if tracks is not None and len(tracks.time_s):

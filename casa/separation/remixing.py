@@ -1,7 +1,7 @@
 """Remixing a finished separation."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import overload
@@ -15,10 +15,9 @@ from casa.audio.writing import open_wav
 from casa.errors import InputError
 from casa.separation.estimate_file import read_record
 from casa.separation.result import Separation, StoredStems, laid_out
-from casa.separation.stem_readers import HeldStems, StemFiles, open_stems, stem_path
-from casa.synthesis.gains import Mixer, check_gains
-
-COMMAND = "casa remix"
+from casa.separation.stem_readers import HeldStems, StemReader, open_stems, stem_path
+from casa.synthesis.gains import audible, check_gains, mix
+from casa.synthesis.peaks import Peaks
 
 FilePath = str | PathLike[str]
 Result = Separation | FilePath
@@ -46,44 +45,74 @@ def remix(
     full scale its samples are kept as they are, and a warning says by how much. It takes `force` to
     replace a file that is not an earlier remix of the same recording.
     """
+    opened: AbstractContextManager[StemReader]
     if isinstance(result, Separation):
+        names, origin, layout = list(result.stems), result.origin, result.layout
         folder = result.stems.folder if isinstance(result.stems, StoredStems) else None
-        names, origin = list(result.stems), result.origin
     else:
         record = read_record(folder := Path(result))
-        names, origin = record.stems, record.origin
-    mixer, mixed = Mixer(check_gains(gains, names)), None
-    with _open(result, folder, names, mixer) as stems:
-        rate, n_channels, n_samples = stems.shape
-        blocks = ((span[0], mixer.mix(stems.read(*span))) for span in spans(0, n_samples))
+        names, origin, layout = record.stems, record.origin, None
+    gains, label = check_gains(gains, names), str(folder or "the recording")
+    if folder is not None:
+        opened = open_stems(folder, _needed_stems(folder, names, gains))
+    elif isinstance(result, Separation):
+        opened = nullcontext(HeldStems(result.stems, result.rate))
+    with opened as stems:
         if output is None:
-            layout = result.layout if isinstance(result, Separation) else None
-            mixed = laid_out(np.concatenate([block for _, block in blocks], axis=1), layout)
-        else:
-            _protect_recording(output, origin)
-            inputs = [stem_path(folder, name) for name in names] if folder else []
-            mark = origin.mark(COMMAND)
-            with open_wav(
-                output, rate, n_channels, n_samples, inputs, mark=mark, force=force
-            ) as writer:
-                for start, block in blocks:
-                    writer.write(start, block)
-    mixer.warn_of_clipping(str(folder or "the recording"))
+            return laid_out(mix_in_memory(stems, gains, label), layout)
+        _protect_recording(output, origin)
+        inputs = [stem_path(folder, name) for name in names] if folder else []
+        mix_to_file(stems, gains, label, output, origin, inputs, force=force)
+    return None
+
+
+def mix_in_memory(stems: StemReader, gains: Mapping[str, float], label: str) -> NDArray[np.float32]:
+    """The remix, (n_channels, n_samples). `label` names the recording in a warning."""
+    mixed = np.empty(stems.shape[1:], np.float32)
+    for start, block in _mixed_blocks(stems, gains, label):
+        mixed[:, start : start + block.shape[1]] = block
     return mixed
 
 
-@contextmanager
-def _open(
-    result: Result, folder: Path | None, names: list[str], mixer: Mixer
-) -> Iterator[HeldStems | StemFiles]:
-    if folder is None:
-        assert isinstance(result, Separation)
-        yield HeldStems(result.stems, result.rate)
-        return
-    # A muted stem may have been deleted. If all are muted, one still has to give the length.
-    present = [name for name in names if stem_path(folder, name).exists()]
-    with open_stems(folder, mixer.audible(names) or present[:1] or names) as stems:
-        yield stems
+def mix_to_file(
+    stems: StemReader,
+    gains: Mapping[str, float],
+    label: str,
+    output: FilePath,
+    origin: Origin,
+    inputs: Iterable[Path] = (),
+    *,
+    force: bool = False,
+) -> None:
+    """Like `mix_in_memory`, but into a WAV file that is marked as a remix of `origin`."""
+    mark = origin.mark("casa remix")
+    rate, n_channels, n_samples = stems.shape
+    with open_wav(output, rate, n_channels, n_samples, inputs, mark=mark, force=force) as writer:
+        for start, block in _mixed_blocks(stems, gains, label):
+            writer.write(start, block)
+
+
+def _mixed_blocks(
+    stems: StemReader, gains: Mapping[str, float], label: str
+) -> Iterator[tuple[int, NDArray[np.float32]]]:
+    """Every remix is made here, whether it is asked for with the separation or later."""
+    peaks = Peaks()
+    for start, stop in spans(0, stems.shape[2]):
+        block = mix(stems.read(start, stop), gains)
+        peaks.add({"The remix": block})
+        yield start, block
+    peaks.warn(label, "lower every gain")
+
+
+def _needed_stems(folder: Path, names: list[str], gains: Mapping[str, float]) -> list[str]:
+    """A muted stem may have been deleted. If all are muted, one still has to give the length."""
+    heard, present = audible(names, gains), [n for n in names if stem_path(folder, n).exists()]
+    for name in heard:
+        if name not in present:
+            raise InputError(
+                f"{stem_path(folder, name)} is missing. Restore or mute it: --gain {name}=-inf."
+            )
+    return heard or present[:1] or names
 
 
 def _protect_recording(output: FilePath, origin: Origin) -> None:

@@ -26,8 +26,10 @@ from casa.separation.options import (
     make_settings,
 )
 from casa.separation.pipeline import run_method
+from casa.separation.remixing import mix_in_memory, mix_to_file
 from casa.separation.result import Layout, Separation, StoredStems, laid_out
 from casa.separation.sinks import FolderSink, MemorySink
+from casa.separation.stem_readers import HeldStems, open_stems, stem_path
 from casa.separation.tracks_file import write_tracks
 from casa.storage.atomic import publish_folder, staging_folder
 from casa.storage.overwriting import InTheWay, inventory
@@ -97,8 +99,8 @@ def separate(
         hrtf=hrtf,
         codebook=codebook,
         method=method,
-        sources=sources or {},
-        gains=gains or {},
+        sources={} if sources is None else sources,
+        gains={} if gains is None else gains,
         particles=particles,
         seed=seed,
         channels=channels,
@@ -160,8 +162,12 @@ def _fill(folder: Path, source: AudioLike, plan: Plan, name: str) -> Separation:
     with open_estimate(folder) as estimate:
         unfinished = set(folder.iterdir())
         with ExitStack() as files:
-            sink = FolderSink(audio, origin, folder, files, estimate.add_spectra)
-            names, tracks = run_method(method.load(), recording, settings, options.gains, sink)
+            sink = FolderSink(audio, folder, files, estimate.add_spectra)
+            names, tracks = run_method(method.load(), recording, settings, sink)
+        _warn_of_idle_gains(options.gains, names, audio.label)
+        if options.gains:
+            with open_stems(folder, names) as stored:
+                mix_to_file(stored, options.gains, audio.label, stem_path(folder, REMIX), origin)
         if tracks is not None:
             write_tracks(folder, tracks)
         if options.report:
@@ -185,23 +191,23 @@ def _fill(folder: Path, source: AudioLike, plan: Plan, name: str) -> Separation:
 
 def _separate_in_memory(source: AudioLike, plan: Plan) -> Separation:
     recording, method, settings = _prepare(source, plan, scratch=None)
-    sink = MemorySink(recording.audio)
-    names, tracks = run_method(method.load(), recording, settings, plan.options.gains, sink)
-    sound = {name: laid_out(samples, _layout(source)) for name, samples in sink.sound.items()}
-    stems = {name: sound.pop(name) for name in names}
-    origin = origin_of(source, recording.audio)
+    audio, gains, layout = recording.audio, plan.options.gains, _layout(source)
+    sink = MemorySink(audio)
+    names, tracks = run_method(method.load(), recording, settings, sink)
+    _warn_of_idle_gains(gains, names, audio.label)
+    stems, remix = {name: laid_out(sink.sound[name], layout) for name in names}, {}
+    if gains:
+        mixed = mix_in_memory(HeldStems(stems, audio.rate), gains, audio.label)
+        remix[REMIX] = laid_out(mixed, layout)
     spectra = join_spectra(sink.spectra) if sink.spectra else None
-    return Separation(
-        method.name,
-        recording.audio.rate,
-        stems,
-        tracks,
-        spectra,
-        None,
-        sound,
-        origin,
-        _layout(source),
-    )
+    origin = origin_of(source, audio)
+    return Separation(method.name, audio.rate, stems, tracks, spectra, None, remix, origin, layout)
+
+
+def _warn_of_idle_gains(gains: Iterable[str], names: list[str], label: str) -> None:
+    for name in gains:
+        if name not in names:
+            _log.warning("%s turned out to have no %s, so that gain does nothing.", label, name)
 
 
 def _prepare(

@@ -6,15 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from casa.audio.origin import Origin
 from casa.audio.reading import Audio
 from casa.audio.writing import WavWriter, open_wav
 from casa.estimate.types import Spectra
 from casa.separation.estimate_file import COMMAND
-from casa.separation.remixing import COMMAND as REMIX_COMMAND
 from casa.separation.stem_readers import stem_path
 from casa.storage.overwriting import Mark
-from casa.synthesis.names import REMIX
 from casa.synthesis.stems import Stems
 
 
@@ -42,13 +39,12 @@ class FolderSink:
     def __init__(
         self,
         audio: Audio,
-        origin: Origin,
         folder: Path,
         files: ExitStack,
         store_spectra: Callable[[Spectra], None],
     ) -> None:
         self._audio, self._folder, self._files = audio, folder, files
-        self._origin, self._store_spectra = origin, store_spectra
+        self._store_spectra = store_spectra
         self._writers: dict[str, WavWriter] = {}
 
     def add_sound(self, start: int, stems: Stems) -> None:
@@ -56,7 +52,7 @@ class FolderSink:
         for name, block in stems.items():
             if name not in self._writers:
                 path = stem_path(self._folder, name)
-                mark = self._origin.mark(REMIX_COMMAND) if name == REMIX else Mark(COMMAND)
+                mark = Mark(COMMAND)
                 writer = open_wav(path, rate, samples.n_channels, samples.n_samples, mark=mark)
                 self._writers[name] = self._files.enter_context(writer)
             self._writers[name].write(start, block)

@@ -51,6 +51,9 @@ class StemFiles:
         return {name: f.read(stop - start, "float32", True).T for name, f in self._files.items()}
 
 
+StemReader = HeldStems | StemFiles
+
+
 @contextmanager
 def open_stems(folder: Path, names: Iterable[str]) -> Iterator[StemFiles]:
     """Yield the named stems, of which there is at least one."""

@@ -1,7 +1,6 @@
 """A remix: the sum of the stems, each at its own gain."""
 
-import logging
-import math
+import reprlib
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
@@ -12,48 +11,44 @@ from casa.synthesis.names import canonical
 
 MAX_GAIN_DB = 120
 
-_log = logging.getLogger(__name__)
-
 
 def check_gains(gains_db: Mapping[str, float], stems: Collection[str] | None) -> dict[str, float]:
     """The gains under their canonical names. `stems` is None if any name may turn up."""
-    checked = {canonical(name): float(gain) for name, gain in gains_db.items()}
-    for name, gain in checked.items():
+    if not isinstance(gains_db, Mapping) or not all(isinstance(name, str) for name in gains_db):
+        raise InputError(
+            f"The gains are {reprlib.repr(gains_db)}. Give them by name, as in {{'voice_1': -6}}."
+        )
+    checked = {canonical(name): _decibels(name, gain) for name, gain in gains_db.items()}
+    for name in checked:
         if stems is not None and name not in stems:
             raise InputError(f"There is no stem {name!r} to set a gain for: {', '.join(stems)}.")
-        if not gain <= MAX_GAIN_DB:
-            raise InputError(
-                f"The gain of {name} is {gain:g} dB. Give at most {MAX_GAIN_DB}, or -inf to mute."
-            )
     return checked
 
 
-class Mixer:
-    """Mixes block after block, and remembers the highest sample. Other stems stay at 0 dB."""
+def audible(names: Iterable[str], gains_db: Mapping[str, float]) -> list[str]:
+    """The stems that are not muted."""
+    return [name for name in names if gains_db.get(name, 0) > -np.inf]
 
-    def __init__(self, gains_db: Mapping[str, float]) -> None:
-        self._weights = {name: np.float32(10 ** (gain / 20)) for name, gain in gains_db.items()}
-        self._peak = 0.0
 
-    def audible(self, names: Iterable[str]) -> list[str]:
-        """The stems that are not muted."""
-        return [name for name in names if self._weights.get(name, 1)]
+def mix(
+    stems: Mapping[str, NDArray[np.float32]], gains_db: Mapping[str, float]
+) -> NDArray[np.float32]:
+    """Blocks of one shape -> their weighted sum. A stem without a gain stays at 0 dB."""
+    total = np.zeros_like(next(iter(stems.values())))
+    for name in audible(stems, gains_db):
+        total += np.float32(10 ** (gains_db.get(name, 0) / 20)) * stems[name]
+    return total
 
-    def mix(self, stems: Mapping[str, NDArray[np.float32]]) -> NDArray[np.float32]:
-        """Arrays of one shape -> their weighted sum."""
-        total = np.zeros_like(next(iter(stems.values())))
-        for name, stem in stems.items():
-            total += self._weights.get(name, 1) * stem
-        self._peak = max(self._peak, float(np.abs(total).max()))
-        return total
 
-    def warn_of_clipping(self, label: str) -> None:
-        """Say so if playback would clip what has been mixed."""
-        if self._peak > 1 + 1e-5:  # Rounding alone can lift a full-scale input a little.
-            excess = math.ceil(200 * math.log10(self._peak)) / 10
-            _log.warning(
-                "The remix of %s peaks %.1f dB above full scale. Its float samples are intact, "
-                "but playback will clip: lower every gain by that much.",
-                label,
-                excess,
-            )
+def _decibels(name: str, given: float) -> float:
+    try:
+        gain = float(given)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The gain of {name} is {reprlib.repr(given)}. Give one number of dB, or -inf to mute."
+        ) from None
+    if not gain <= MAX_GAIN_DB:
+        raise InputError(
+            f"The gain of {name} is {gain:g} dB. Give at most {MAX_GAIN_DB}, or -inf to mute."
+        )
+    return gain

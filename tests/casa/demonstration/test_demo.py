@@ -1,9 +1,13 @@
 import re
 
 import numpy as np
+import pytest
 
 import casa
+from casa.demonstration import demo
 from casa.metrics.sdr import si_sdr_gains_db
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_prints_the_gain_of_the_files_that_it_wrote(tmp_path, run_casa):
@@ -17,3 +21,13 @@ def test_the_demo_prints_the_gain_of_the_files_that_it_wrote(tmp_path, run_casa)
     gains = si_sdr_gains_db(read("mix/voice_*"), read("scene/image_*"), *read("scene/mix.wav"))
     assert abs(printed - np.mean(gains)) <= 0.05 and printed > 20
     assert (tmp_path / "mix/report.html").is_file()
+
+
+def test_the_demo_replaces_that_of_another_version_but_not_the_users_files(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(demo, "ROUTES", demo.ROUTES[::-1])
+        casa.demo(tmp_path)
+    (tmp_path / "mix/notes.txt").write_text("mine")
+    result = casa.demo(tmp_path)
+    assert result.separation.folder == tmp_path / "mix" and min(result.gains_db) > 15
+    assert (tmp_path / "mix/notes.txt").read_text() == "mine"

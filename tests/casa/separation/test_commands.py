@@ -6,6 +6,7 @@ import pytest
 import soundfile
 
 import casa
+from casa.audio.samples import Spool
 
 SEPARATE = ("separate", "--method", "panned", "-o", "out", "--no-report")
 
@@ -19,6 +20,7 @@ def names_in(folder):
     [
         ("--voices 5", "0 to 4"),
         ("--voices 0 --method smc", "1 to 4 voices"),
+        ("--channels 2 --method SMC", "but smc compares"),
         ("--voices two", "--voices"),
         ("--particles 999999999999", "particles"),
         ("--seed -1", "seed"),
@@ -75,7 +77,7 @@ def test_ears_from_two_files_or_from_many_channels(scene, run_casa):
     assert names_in("out") == ["aid", "left", "mix"]
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_batch_survives_a_bad_file_and_keeps_namesakes_apart(scene, run_casa, jobs):
     inputs = ["a/mix.wav", "broken.wav", "b/MIX.wav", "take.wav", "take.flac"]
     for index, name in enumerate(inputs):
@@ -163,3 +165,57 @@ def test_remix_refuses_what_it_cannot_do_right(scene, run_casa):
     stem.unlink()
     assert "voice_2.wav" in run_casa("remix", "out/mix", "-o", "r.wav").error
     assert names_in(".") == ["mix.wav", "out"]
+
+
+def test_a_muted_stem_may_be_deleted(scene, run_casa):
+    run_casa(*SEPARATE, "mix.wav")
+    Path("out/mix/voice_1.wav").unlink()
+    assert run_casa("remix", "out/mix", "--gain", "voice_1=-inf", "-o", "r.wav").status == 0
+    np.testing.assert_allclose(casa.read_audio("r.wav")[0], scene.images[1], atol=1e-4)
+    silence = casa.remix("out/mix", dict.fromkeys(["voice_1", "voice_2", "background"], -np.inf))
+    np.testing.assert_array_equal(silence, 0 * scene.mix)
+
+
+@pytest.mark.parametrize(
+    "gains", [{"voice_1": [1, 2]}, {"voice_1": None}, {"voice_1": "loud"}, [-6, 0], {1: -6}, -6]
+)
+def test_gains_are_numbers_by_name(scene, gains):
+    result = casa.separate("mix.wav", method="panned")
+    with pytest.raises(casa.InputError, match="gain"):
+        casa.remix(result, gains)
+    with pytest.raises(casa.InputError, match="gain"):
+        casa.separate("mix.wav", gains=gains)
+
+
+def test_stems_over_full_scale_are_announced(scene, run_casa):
+    assert "full scale" not in run_casa(*SEPARATE, "mix.wav").err
+    casa.write_audio("loud.wav", scene.mix * 1.9 / np.abs(scene.images).max(), 16000)
+    said = run_casa(*SEPARATE, "loud.wav").err
+    assert "voice_1" in said and "background" not in said and "5.6 dB above full scale" in said
+
+
+@pytest.mark.parametrize("given", ["card", "c?rd/*a*"])
+def test_a_folder_or_a_wildcard_stands_for_its_sound_files(scene, run_casa, given):
+    Path("card/old").mkdir(parents=True)
+    for name in ("a [1].WAV", "b.flac", "old/c.wav"):
+        soundfile.write(f"card/{name}", scene.mix.T[:8000], 16000)
+    for name in ("._a.wav", "notes.txt"):
+        Path("card", name).write_text("no sound")
+    assert run_casa(*SEPARATE, given).status == 0
+    assert names_in("out") == ["a [1]", "b"]
+    assert "no audio file" in run_casa(*SEPARATE, "out").error
+
+
+def test_no_spool_is_kept_in_a_folder_that_is_renamed(scene, monkeypatch):
+    """Windows refuses to rename a folder with an open file in it."""
+    monkeypatch.delattr(Path, "is_mount")  # It raises there before Python 3.12.
+    folders, spool = [], Spool.__init__
+
+    def spying(self, n_channels, scratch=None):
+        folders.append(scratch)
+        spool(self, n_channels, scratch)
+
+    monkeypatch.setattr(Spool, "__init__", spying)
+    for _ in range(2):
+        casa.separate("mix.wav", "out", method="panned", report=False)
+    assert set(folders) == {Path("out").resolve()}

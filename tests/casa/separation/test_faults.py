@@ -10,6 +10,7 @@ import casa
 resource = pytest.importorskip("resource")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_an_ended_run_leaves_the_earlier_result_whole(scene, start_casa, snapshot, ending):
     casa.separate("mix.wav", "out", method="panned")
@@ -36,6 +37,7 @@ def test_an_ended_run_leaves_the_earlier_result_whole(scene, start_casa, snapsho
         assert "interrupted" in said and "Traceback" not in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most_bytes", [1000, 100_000, 400_000])
 def test_a_failed_write_leaves_the_earlier_result_whole(scene, start_casa, snapshot, most_bytes):
     casa.separate("mix.wav", "out", method="panned")

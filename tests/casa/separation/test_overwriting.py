@@ -155,7 +155,13 @@ def test_write_audio_replaces_only_its_own_and_empty_files(scene):
 
 
 @pytest.mark.parametrize(
-    "command", ["source fit", "codebook build", "codebook count builtin", "codebook encode builtin"]
+    "command",
+    [
+        "source fit",
+        "codebook build",
+        "codebook count builtin --entries 8",
+        "codebook encode builtin --entries 8",
+    ],
 )
 def test_a_forgotten_output_name_costs_no_recording(scene, run_casa, snapshot, command):
     shutil.copy("mix.wav", "first.wav")

@@ -142,6 +142,7 @@ def test_a_registered_method_is_found_by_name(scene, panned, monkeypatch):
         casa.register_method("smc", panned.estimate)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_length(monkeypatch):
     monkeypatch.setattr("casa.audio.samples._MAX_SPOOL_MEMORY", 1)
     peaks = []

@@ -29,6 +29,7 @@ def noise(n_samples):
     st.integers(2000, 9000),
     st.sampled_from([0, 1, 500, 1500]),
 )
+@pytest.mark.slow
 def test_block_borders_leave_no_seam_and_no_band_is_lost(rate, longest, overlap):
     def quarter(signal, settings):
         for span in overlapping_blocks(signal.n_samples, longest, overlap):
