@@ -70,7 +70,11 @@ def make_index(
 
 
 def cell_centres(points: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Centres of cells of about equal population: a few k-means steps on a sample."""
+    """Centres of cells of about equal population: a few k-means steps on a sample.
+
+    Each step searches the centres through this module's own index. scikit-learn's k-means compares
+    every point with every centre, which for millions of points takes several times as long.
+    """
     n_cells = min(-(-len(points) // _CELL_SIZE), _MAX_CELLS)
     sample = points[np.random.default_rng(0).permutation(len(points))[: 32 * n_cells]]
     centres = sample[:n_cells]

@@ -1,6 +1,12 @@
 """Hard clustering, with which every model starts. Nothing here is random."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from vmp_backend.arrays import Floats, Labels, pieces
 
@@ -15,13 +21,12 @@ def k_means(points: Floats, count: int, passes: int = 5) -> Labels:
     """
     ranked = np.argsort(points.mean(axis=1), kind="stable")
     sample = points[ranked[:: max(1, len(points) // (count * _POINTS_PER_CLUSTER))]]
-    centres = sample[((np.arange(count) + 0.5) * len(sample) / count).astype(np.intp)]
-    for _ in range(passes):
-        centres = cluster_means(sample, _nearest(sample, centres))
-    return _nearest(points, centres)
+    count = min(count, len(sample))
+    seeds = sample[((np.arange(count) + 0.5) * len(sample) / count).astype(np.intp)]
+    return _lloyd(points, sample, seeds, passes)
 
 
-def weighted_groups(points: Floats, weights: Floats, count: int) -> Labels:
+def weighted_k_means(points: Floats, weights: Floats, count: int) -> Labels:
     """Like `k_means`, for few points of unequal weight. Each seed is the point served worst."""
     squares = np.square(points).sum(axis=1)
     seeds, distance = [weights.argmax()], np.full(len(points), np.inf, np.float32)
@@ -29,12 +34,14 @@ def weighted_groups(points: Floats, weights: Floats, count: int) -> Labels:
         latest = squares + squares[seeds[-1]] - 2 * (points @ points[seeds[-1]])
         np.minimum(distance, latest, out=distance)
         seeds.append((weights * distance).argmax())
-    return _nearest(points, cluster_means(points, _nearest(points, points[seeds]), weights))
+    return _lloyd(points, points, points[seeds], 1, weights)
 
 
 def likeliest_spectra(power: Floats, spectra: Floats) -> Labels:
     """For each frame the spectrum S of least sum(ln S + P / S), with unused labels closed up."""
-    return _least(power, 1 / spectra, np.log(spectra).sum(axis=1))
+    slopes, offsets = 1 / spectra.T, np.log(spectra).sum(axis=1)
+    best = [(power[rows] @ slopes + offsets).argmin(1) for rows in pieces(len(power), _ROWS)]
+    return np.unique(np.concatenate(best), return_inverse=True)[1]
 
 
 def cluster_means(points: Floats, labels: Labels, weights: Floats | None = None) -> Floats:
@@ -47,10 +54,32 @@ def cluster_means(points: Floats, labels: Labels, weights: Floats | None = None)
     return np.array([parts[run] @ points[order[run]] for run in runs])
 
 
-def _nearest(points: Floats, centres: Floats) -> Labels:
-    return _least(points, -2 * centres, np.square(centres).sum(axis=1))
+@contextmanager
+def fixed_passes() -> Iterator[None]:
+    """Run scikit-learn on one thread, with no warning that its passes are too few to converge.
+
+    With more threads its sums would depend on their timing, and a forked process would hang.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+
+    with _thread_pools().limit(limits=1, user_api="openmp"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
 
 
-def _least(points: Floats, slopes: Floats, offsets: Floats) -> Labels:
-    best = [(points[rows] @ slopes.T + offsets).argmin(1) for rows in pieces(len(points), _ROWS)]
-    return np.unique(np.concatenate(best), return_inverse=True)[1]
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Those that are loaded once scikit-learn is. Finding them is slow."""
+    return ThreadpoolController()
+
+
+def _lloyd(
+    points: Floats, sample: Floats, seeds: Floats, passes: int, weights: Floats | None = None
+) -> Labels:
+    """The points' labels under centres fitted to the sample, with unused ones closed up."""
+    from sklearn.cluster import KMeans
+
+    with fixed_passes():
+        model = KMeans(len(seeds), init=seeds, n_init=1, max_iter=passes, tol=0)
+        labels = model.fit(sample, sample_weight=weights).predict(points)
+    return np.unique(labels, return_inverse=True)[1]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vmp_backend.arrays import Floats, log_sum_exp, pieces, relative_likelihood
-from vmp_backend.clustering import cluster_means, weighted_groups
+from vmp_backend.clustering import cluster_means, weighted_k_means
 from vmp_backend.nodes import scale_sum
 
 FLOOR = 1e-7
@@ -33,7 +33,7 @@ class Candidates:
         """With similar candidates joined, until at most `limit` are left."""
         if len(self.weights) <= limit:
             return self
-        labels = weighted_groups(np.log(self.spectra), self.weights, limit)
+        labels = weighted_k_means(np.log(self.spectra), self.weights, limit)
         weights = np.bincount(labels, self.weights).astype(np.float32)
         return Candidates(cluster_means(self.spectra, labels, self.weights), weights)
 

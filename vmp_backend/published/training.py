@@ -1,6 +1,5 @@
 """Training a source model in three phases: k-means, EM, variational message passing."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,24 +7,22 @@ from numpy.typing import NDArray
 from scipy.special import digamma
 
 from vmp_backend.arrays import POWER_FLOOR, Floats, pieces, softmax
-from vmp_backend.clustering import cluster_means, k_means
+from vmp_backend.clustering import cluster_means, fixed_passes, k_means
 from vmp_backend.errors import ModelError
-from vmp_backend.nodes.algonquin import Algonquin
 from vmp_backend.nodes.protocol import Gaussian, Node
 from vmp_backend.published.mixture import GaussianMixture
 
 _PASSES = 10
-_LEAST_VARIANCE = 0.05
+_LEAST_VARIANCE, _ADDED_VARIANCE = 0.05, 1e-3
 _LEAST_COUNT = 1e-6
 _VALUES_AT_ONCE = 32_768
 
 _Doubles = NDArray[np.float64]
-_Solo = Callable[[Floats, Gaussian], tuple[Floats, Floats, Floats]]
 
 
 def train_mixture(power: Floats, node: Node, n_components: int) -> GaussianMixture:
     """Fit one source's frames, (n_frames, n_bins), and prune the components that are not needed."""
-    if not 1 <= n_components <= len(power):
+    if n_components < 1 or len(power) < max(n_components, 2):
         raise ModelError(f"{len(power)} frames cannot train {n_components} components.")
     mean, precision = expectation_maximisation(np.log(power + POWER_FLOOR), n_components)
     return pass_messages(node.observe(power), node, mean, precision).pruned()
@@ -33,17 +30,26 @@ def train_mixture(power: Floats, node: Node, n_components: int) -> GaussianMixtu
 
 def expectation_maximisation(log_power: Floats, n_components: int) -> tuple[_Doubles, _Doubles]:
     """The first two phases. Returns means and precisions, (at most n_components, n_bins)."""
+    from sklearn import mixture
+
     labels = k_means(log_power, n_components)
-    counts = np.bincount(labels).astype(np.float64)
-    mean = cluster_means(log_power, labels).astype(np.float64)
+    mean = cluster_means(log_power, labels)
     variance = cluster_means(np.square(log_power - mean[labels]), labels)
-    for _ in range(_PASSES):
-        precision = 1 / np.maximum(variance, _LEAST_VARIANCE).astype(np.float64)
-        offsets = np.log(counts) + np.log(precision).sum(axis=1) / 2
-        counts, first, second = _moments(log_power, Algonquin().solo, mean, precision, offsets)
-        shift = first / counts[:, None]
-        mean, variance = mean + shift, second / counts[:, None] - shift**2
-    return mean, 1 / np.maximum(variance, _LEAST_VARIANCE).astype(np.float64)
+    model = mixture.GaussianMixture(
+        len(mean),
+        covariance_type="diag",
+        tol=0,
+        reg_covar=_ADDED_VARIANCE,
+        max_iter=_PASSES,
+        init_params="random_from_data",  # The cheapest; the three below replace what it draws.
+        weights_init=np.bincount(labels) / len(labels),
+        means_init=mean,
+        precisions_init=1 / np.maximum(variance, _LEAST_VARIANCE),
+        random_state=0,
+    )
+    with fixed_passes():
+        model.fit(log_power.astype(np.float64))
+    return model.means_, 1 / np.maximum(model.covariances_, _LEAST_VARIANCE)
 
 
 def pass_messages(
@@ -58,7 +64,7 @@ def pass_messages(
         precision = shape / rate
         per_bin = digamma(shape) - np.log(rate) - precision * mean_variance
         offsets = digamma(concentration) + per_bin.sum(axis=1) / 2
-        counts, first, second = _moments(observed, node.solo, mean, precision, offsets)
+        counts, first, second = _moments(observed, node, mean, precision, offsets)
         concentration, counts = 1 + counts, counts[:, None]
         mean_variance = 1 / (prior_precision + counts * precision)
         shift = mean_variance * (prior_precision * (prior_mean - mean) + precision * first)
@@ -68,14 +74,14 @@ def pass_messages(
 
 
 def _moments(
-    observed: Floats, solo: _Solo, mean: _Doubles, precision: _Doubles, offsets: _Doubles
+    observed: Floats, node: Node, mean: _Doubles, precision: _Doubles, offsets: _Doubles
 ) -> tuple[_Doubles, _Doubles, _Doubles]:
     """Each component's count, and the first two moments of its data about its `mean`."""
     prior = Gaussian(mean.astype(np.float32)[..., None], precision.astype(np.float32)[..., None])
     counts, moments = np.full(len(mean), _LEAST_COUNT), np.zeros((2, *mean.shape))
     weigh = partial(np.einsum, "dft,dt->df")
     for rows in pieces(len(observed), max(1, _VALUES_AT_ONCE // mean.size)):
-        value, variance, cost = solo(np.ascontiguousarray(observed[rows].T), prior)
+        value, variance, cost = node.solo(np.ascontiguousarray(observed[rows].T), prior)
         error = value - prior.mean
         squared = error * error + variance
         scores = offsets - (prior.precision / 2 * squared + cost).sum(axis=1).T
