@@ -1,7 +1,7 @@
-"""Monaural source models and their separation by variational message passing. Arrays in and out.
+"""Monaural source models and their separation. Arrays in and out.
 
-`published` is the method of van Erp et al. (2021) and `adaptive` is the default that grew from it.
-Both rest on the mixing nodes in `nodes`.
+`published` is the variational message passing of van Erp et al. (2021), with the mixing nodes in
+`nodes`. `adaptive`, the default, is a factorial hidden Markov model with the scale sum likelihood.
 """
 
 from vmp_backend.errors import ModelError

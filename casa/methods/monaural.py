@@ -20,9 +20,9 @@ from casa.sources.model import NODES
 from casa.sources.resolving import mixture_model, spectral_model
 from vmp_backend import ModelError
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.separation import Separated
+from vmp_backend.adaptive.blockwise import BlockSeparator
+from vmp_backend.adaptive.inference import BlockEstimate
 from vmp_backend.adaptive.spectral_model import SpectralModel
-from vmp_backend.adaptive.stream import Separator
 from vmp_backend.adaptive.talkers import unknown_voices
 from vmp_backend.nodes.protocol import Node
 from vmp_backend.published.averaging import average_models
@@ -95,8 +95,8 @@ def _models(settings: Settings) -> dict[str, SpectralModel]:
 
 def _adaptive(
     signal: Signal, models: dict[str, SpectralModel]
-) -> Iterator[tuple[SourceEstimate, NDArray[np.float32], Separated]]:
-    separator = Separator(list(models.values()))
+) -> Iterator[tuple[SourceEstimate, NDArray[np.float32], BlockEstimate]]:
+    separator = BlockSeparator(list(models.values()))
     names = (*models, BACKGROUND) if separator.learns_background else tuple(models)
     for start, stop in overlapping_blocks(signal.n_samples, _BLOCK, _OVERLAP):
         samples = signal.read(start, stop)
@@ -109,7 +109,7 @@ def _adaptive(
         yield SourceEstimate(start, stop, STFT, names, powers), samples, found
 
 
-def _background(samples: NDArray[np.float32], found: Separated, node: Node) -> GaussianMixture:
+def _background(samples: NDArray[np.float32], found: BlockEstimate, node: Node) -> GaussianMixture:
     """Trained on what the default method heard of it, and at that level."""
     sound = STFT.apply(samples, bands.to_bins(found.shares[-1]))
     level = max(float(np.square(sound).mean()), _LOWEST_LEVEL**2)

@@ -11,7 +11,7 @@ from casa.sources import frames
 from casa.sources.files import load_source
 from casa.sources.fitting import default_components, fit_mixture, fit_spectral
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.candidates import Candidates
+from vmp_backend.adaptive.coarse_mixture import CoarseMixture
 from vmp_backend.adaptive.learning import fit_sound
 from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.nodes.protocol import Node
@@ -51,5 +51,5 @@ def power_spectra(
         model = load_source(source).spectral
     else:
         model = fit_sound(frames.clip_bands([source], name))
-    typical = Candidates(model.spectra, model.envelope.weights).merged(_MOST_SPECTRA)
+    typical = CoarseMixture(model.spectra, model.envelope.weights).reduced(_MOST_SPECTRA)
     return bands.CENTRES_HZ, typical.spectra[np.argsort(-typical.weights)]

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from vmp_backend.adaptive import bands, evidence
-from vmp_backend.adaptive.calibration import calibrate
-from vmp_backend.adaptive.candidates import Candidates, all_but
+from vmp_backend.adaptive import bands, marginals
+from vmp_backend.adaptive.blockwise import BlockSeparator
 from vmp_backend.adaptive.chain import Chain
-from vmp_backend.adaptive.identity import binary_smoothing
+from vmp_backend.adaptive.coarse_mixture import CoarseMixture, sum_of_others
+from vmp_backend.adaptive.gain_estimation import estimate_gains
 from vmp_backend.adaptive.kernels import sum_of_logs
 from vmp_backend.adaptive.learning import fit_sound, fit_speech
-from vmp_backend.adaptive.stream import Separator
+from vmp_backend.adaptive.permutation import binary_smoothing
 
 seeds = st.integers(0, 10_000)
 HZ = bands.CENTRES_HZ
@@ -47,20 +47,20 @@ def test_sum_of_logs_over_its_whole_range(seed, n_spectra, n_groups):
 def test_heavy_tailed_evidence_integrates_the_node_over_an_inverse_gamma_total():
     rng = np.random.default_rng(0)
     (power, rest, gain), spectra = spread(rng, 1, 3, 1, 4), spread(rng, 1, 5, 4)
-    factors = stats.invgamma(evidence.TAIL, scale=evidence.TAIL).ppf(np.arange(0.5, 4000) / 4000)
+    factors = stats.invgamma(marginals.TAIL, scale=marginals.TAIL).ppf(np.arange(0.5, 4000) / 4000)
     totals = (rest + gain * spectra)[..., None] * factors
     exact = np.log(stats.expon.pdf(power[..., None], scale=totals).mean(axis=2)).sum(axis=1)
-    found = evidence.heavy_tailed_evidence(power, rest, gain, spectra)[0]
+    found = marginals.heavy_tailed_evidence(power, rest, gain, spectra)[0]
     np.testing.assert_allclose(found - found[0], exact - exact[0], atol=2e-3)
 
 
 @pytest.mark.parametrize(("talker", "power"), [(0.01, 0.5), (0.1, 8), (1, 1), (5, 0.1), (30, 50)])
 def test_expected_share_matches_sampling(talker, power):
     rng = np.random.default_rng(0)
-    own = talker * rng.lognormal(evidence.TALKER_BIAS, evidence.TALKER_VARIANCE**0.5, 200_000)
-    total = own + rng.lognormal(0, evidence.REST_VARIANCE**0.5, 200_000)
+    own = talker * rng.lognormal(marginals.TALKER_BIAS, marginals.TALKER_VARIANCE**0.5, 200_000)
+    total = own + rng.lognormal(0, marginals.REST_VARIANCE**0.5, 200_000)
     exact = np.average(own / total, weights=stats.expon.pdf(power, scale=total))
-    found = evidence.expected_share(*np.array([[power], [talker], [1]], np.float32))
+    found = marginals.expected_share(*np.array([[power], [talker], [1]], np.float32))
     assert found.item() == pytest.approx(exact, abs=0.02)
 
 
@@ -98,8 +98,8 @@ def test_joined_chains_share_the_time_as_asked():
 def test_candidates_stay_few_and_keep_the_mean_power(seed, n_sources, limit):
     rng = np.random.default_rng(seed)
     weights = rng.dirichlet(np.ones(20), n_sources).astype(np.float32)
-    sources = [Candidates(spread(rng, 3, 20, 8), row) for row in weights]
-    rest = all_but(1, sources, limit)
+    sources = [CoarseMixture(spread(rng, 3, 20, 8), row) for row in weights]
+    rest = sum_of_others(1, sources, limit)
     others = sum(s.weights @ s.spectra for s in sources if s is not sources[1])
     assert len(rest.weights) <= limit
     np.testing.assert_allclose(rest.weights @ rest.spectra, others, rtol=1e-4)
@@ -121,9 +121,9 @@ def test_calibration_finds_the_levels(ratio_db):
     spectra = [pair / bands.mean_power(pair.mean(axis=0)) for pair in spectra]
     levels = special.softmax([ratio_db * np.log(10) / 10, 0])
     power = frames_of(rng, [levels[0] * a + levels[1] * b for a, b in product(*spectra)], 400)
-    sources = [Candidates(pair, np.full(2, 0.5, np.float32)) for pair in spectra]
+    sources = [CoarseMixture(pair, np.full(2, 0.5, np.float32)) for pair in spectra]
     for gain, pair, level in zip(
-        calibrate(power, sources, [None] * 2), spectra, levels, strict=True
+        estimate_gains(power, sources, [None] * 2), spectra, levels, strict=True
     ):
         assert bands.mean_power(gain * pair.mean(axis=0)) == pytest.approx(level, rel=0.15)
 
@@ -148,7 +148,7 @@ def test_two_sounds_are_told_apart_and_silence_goes_to_neither():
     models = [fit_sound([frames_of(rng, [shape], 100)]) for shape in (LOW, HIGH)]
     power = frames_of(rng, [LOW + 5 * HIGH], 100)
     power[40:50] = 0
-    separator = Separator(models)
+    separator = BlockSeparator(models)
     shares = separator.separate(power).shares
     assert not shares[:, 40:50].any() and not separator.separate(0 * power).shares.any()
     np.testing.assert_allclose(shares[:, :40].sum(axis=0), 1, atol=1e-5)

@@ -1,1 +1,1 @@
-"""The default method: the scale sum node, with mixtures that have memory and adapt."""
+"""The default method: a factorial hidden Markov model whose sources adapt to the recording."""

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.candidates import Candidates
 from vmp_backend.adaptive.chain import Chain
-from vmp_backend.adaptive.evidence import heavy_tailed_evidence
+from vmp_backend.adaptive.coarse_mixture import CoarseMixture
 from vmp_backend.adaptive.learning import fit_chain, quiet_frames
+from vmp_backend.adaptive.marginals import heavy_tailed_evidence
 from vmp_backend.adaptive.pitch import preference_from
 from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
@@ -56,10 +56,10 @@ class Belief:
     def _whole_gain(self) -> Floats:
         return self._first_gain * self._gain.mean(axis=0)
 
-    def candidates(self) -> Candidates:
+    def coarse_mixture(self) -> CoarseMixture:
         """The envelopes on coarse bands."""
         spectra = bands.coarse(self._chain.spectra * self._gain.mean(axis=0))
-        return Candidates(spectra, self._chain.weights)
+        return CoarseMixture(spectra, self._chain.weights)
 
     def choose_envelope(self, log_likelihood: Floats) -> None:
         """Take in the evidence for each component, (n_frames, n_components)."""

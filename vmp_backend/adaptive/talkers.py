@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.background import quiet_background
+from vmp_backend.adaptive.inference import separate_block
+from vmp_backend.adaptive.noise_estimation import quiet_background
 from vmp_backend.adaptive.pitch import LOW_BANDS, pitch_evidence, preference_around
-from vmp_backend.adaptive.separation import separate_block
 from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 

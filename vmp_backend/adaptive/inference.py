@@ -7,13 +7,18 @@ import numpy as np
 
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.belief import Belief
-from vmp_backend.adaptive.bursts import with_bursts
-from vmp_backend.adaptive.calibration import calibrate, live_bands
-from vmp_backend.adaptive.candidates import FLOOR, Candidates, all_but, component_evidence
 from vmp_backend.adaptive.chain import Chain
-from vmp_backend.adaptive.evidence import expected_share
-from vmp_backend.adaptive.identity import reassigned
+from vmp_backend.adaptive.coarse_mixture import (
+    FLOOR,
+    CoarseMixture,
+    component_evidence,
+    sum_of_others,
+)
+from vmp_backend.adaptive.gain_estimation import estimate_gains, passband
+from vmp_backend.adaptive.marginals import expected_share
+from vmp_backend.adaptive.permutation import average_permutations
 from vmp_backend.adaptive.spectral_model import SpectralModel
+from vmp_backend.adaptive.transients import with_transients
 from vmp_backend.arrays import Floats
 from vmp_backend.errors import ModelError
 
@@ -23,8 +28,10 @@ _MOST_CANDIDATES = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Separated:
-    """Attributes
+class BlockEstimate:
+    """What is inferred from one block.
+
+    Attributes
     ----------
     shares : (n_sources, n_frames, n_bands)
         Each source's Wiener gain. They add up to 1.
@@ -39,7 +46,7 @@ class Separated:
     adapted: tuple[SpectralModel, ...]
 
 
-def separate_block(power: Floats, models: Sequence[SpectralModel]) -> Separated:
+def separate_block(power: Floats, models: Sequence[SpectralModel]) -> BlockEstimate:
     """Share frames, (n_frames, n_bands), among two or more sources of unknown level.
 
     The bands are the lowest of `bands`, in whole groups. Leave out frames of digital silence.
@@ -50,32 +57,34 @@ def separate_block(power: Floats, models: Sequence[SpectralModel]) -> Separated:
     level = bands.mean_power(power.mean(axis=0))
     live = np.ones(n_bands, bool)
     if speech := next((model.envelope for model in models if model.is_talker), None):
-        live = live_bands(power / level, speech.weights @ speech.spectra[:, :n_bands])
+        live = passband(power / level, speech.weights @ speech.spectra[:, :n_bands])
     power = power / level * live
     chains = [_envelopes(model, n_bands) for model in models]
     known = [model.level and model.level / level for model in models]
-    gains = calibrate(power, [Candidates(chain.spectra, chain.weights) for chain in chains], known)
+    gains = estimate_gains(
+        power, [CoarseMixture(chain.spectra, chain.weights) for chain in chains], known
+    )
     power += FLOOR
     gains = _starting_gains(gains, models)
     beliefs = [Belief(*parts, n_frames) for parts in zip(models, chains, gains, strict=True)]
     sounds = [belief for belief in beliefs if not belief.is_talker]
     if len(sounds) == 1:
         sounds[0].learn_pauses(power)
-    _first_look(bands.coarse(power), beliefs)
-    _take_turns(power, beliefs, Belief.update_pitch, Belief.adapt)
+    _initialise_jointly(bands.coarse(power), beliefs)
+    _update_in_turn(power, beliefs, Belief.update_pitch, Belief.adapt)
     for belief, share in zip(beliefs, _shares(power, beliefs), strict=True):
         belief.relearn(power, share)
-    _take_turns(power, beliefs, Belief.update_envelope, Belief.update_pitch, Belief.adapt)
-    _take_turns(power, beliefs, Belief.follow_tones)
+    _update_in_turn(power, beliefs, Belief.update_envelope, Belief.update_pitch, Belief.adapt)
+    _update_in_turn(power, beliefs, Belief.follow_tones)
     levels = tuple(level * belief.level for belief in beliefs)
     adapted = tuple(belief.adapted(live) for belief in beliefs)
-    shares = reassigned(power, _shares(power, beliefs), models)
-    return Separated(bands.filled(shares, live), levels, adapted)
+    shares = average_permutations(power, _shares(power, beliefs), models)
+    return BlockEstimate(bands.filled(shares, live), levels, adapted)
 
 
 def _envelopes(model: SpectralModel, n_bands: int) -> Chain:
     chain = replace(model.envelope, spectra=model.spectra[:, :n_bands])
-    return chain if model.is_talker else with_bursts(chain)
+    return chain if model.is_talker else with_transients(chain)
 
 
 def _starting_gains(gains: Sequence[Floats], models: Sequence[SpectralModel]) -> list[Floats]:
@@ -90,7 +99,7 @@ def _starting_gains(gains: Sequence[Floats], models: Sequence[SpectralModel]) ->
     return [g * (np.mean(levels) / g.mean() if m.is_talker else _UNDERSTATED) for g, m in pairs]
 
 
-def _take_turns(
+def _update_in_turn(
     power: Floats, beliefs: Sequence[Belief], *steps: Callable[[Belief, Floats, Floats], None]
 ) -> None:
     for step in steps:
@@ -98,12 +107,12 @@ def _take_turns(
             step(belief, power, _rest(belief, beliefs))
 
 
-def _first_look(power: Floats, beliefs: Sequence[Belief]) -> None:
+def _initialise_jointly(power: Floats, beliefs: Sequence[Belief]) -> None:
     """Average over combinations first: sources that only take turns stick to a bad start."""
-    candidates = [belief.candidates() for belief in beliefs]
-    for index, (belief, own) in enumerate(zip(beliefs, candidates, strict=True)):
+    mixtures = [belief.coarse_mixture() for belief in beliefs]
+    for index, (belief, own) in enumerate(zip(beliefs, mixtures, strict=True)):
         limit = min(_COMBINATIONS // len(own.weights), _MOST_CANDIDATES)
-        rest = all_but(index, candidates, limit)
+        rest = sum_of_others(index, mixtures, limit)
         belief.choose_envelope(component_evidence(power, own, rest))
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from vmp_backend.adaptive import bands
+from vmp_backend.adaptive.inference import separate_block
 from vmp_backend.adaptive.learning import QUIET, fit_sound, quiet_frames
-from vmp_backend.adaptive.separation import separate_block
 from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 
@@ -19,21 +19,21 @@ _QUIET_COMPONENTS, _COMPONENTS = 4, 12
 
 def quiet_background(power: Floats) -> SpectralModel:
     """A model of the pauses in these frames, (n_frames, n_bands)."""
-    return _heard(quiet_frames(power), _QUIET_COMPONENTS)
+    return _fit_at_level(quiet_frames(power), _QUIET_COMPONENTS)
 
 
 def learn_background(power: Floats, known: Sequence[SpectralModel]) -> SpectralModel:
     """A model of what the known sources leave of these frames, (n_frames, n_bands)."""
     if not any(model.is_talker for model in known):
-        return _heard([(_excess(power, known) ** 2 + _FLOOR) * power], _COMPONENTS)
+        return _fit_at_level([(_excess(power, known) ** 2 + _FLOOR) * power], _COMPONENTS)
     pauses = quiet_background(power)
     left = (separate_block(power, [*known, pauses]).shares[-1] ** 2 + _FLOOR) * power
     if bands.mean_power(left.mean(axis=0)) < _FAINT * bands.mean_power(power.mean(axis=0)):
         return pauses  # What little is left is mostly speech that the model did not expect.
-    return _heard([left], _COMPONENTS)
+    return _fit_at_level([left], _COMPONENTS)
 
 
-def _heard(stretches: Sequence[Floats], n_components: int) -> SpectralModel:
+def _fit_at_level(stretches: Sequence[Floats], n_components: int) -> SpectralModel:
     stretches = [bands.extended(stretch) for stretch in stretches]
     level = bands.mean_power(np.concatenate(stretches).mean(axis=0))
     return replace(fit_sound(stretches, n_components), level=level)

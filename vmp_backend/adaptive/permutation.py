@@ -1,4 +1,4 @@
-"""Keeping talkers apart. Two voices in a frame are found more surely than whose each one is."""
+"""The permutation problem: two voices in a frame are found more surely than whose each is."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _PITCH_TEMPER, _COLOUR_TEMPER = 0.3, 0.1
 _PITCH_WEIGHT, _COLOUR_WEIGHT, _CONTINUITY_WEIGHT = 0.15, 0.12, 0.03
 
 
-def reassigned(power: Floats, shares: Floats, models: Sequence[SpectralModel]) -> Floats:
+def average_permutations(power: Floats, shares: Floats, models: Sequence[SpectralModel]) -> Floats:
     """The shares, averaged in each frame over leaving and exchanging every pair of talkers.
 
     `power` is (n_frames, n_bands) at unit mean, and `shares` is (n_sources, n_frames, n_bands).
@@ -26,7 +26,7 @@ def reassigned(power: Floats, shares: Floats, models: Sequence[SpectralModel]) -
     for first, second in combinations([i for i, m in enumerate(models) if m.is_talker], 2):
         one, other = np.square(shares[[first, second]]) * power
         pair = models[first], models[second]
-        evidence = _likeness(one, *pair) - _likeness(other, *pair)
+        evidence = _speaker_log_odds(one, *pair) - _speaker_log_odds(other, *pair)
         # With u the fourth root, this is how much less the spectra jump if neither is exchanged.
         difference = one**0.25 - other**0.25
         continuity = 2 * _CONTINUITY_WEIGHT * (difference[1:] * difference[:-1]).sum(axis=1)
@@ -55,7 +55,7 @@ def binary_smoothing(evidence: Floats, coupling: Floats) -> Floats:
     )
 
 
-def _likeness(power: Floats, first: SpectralModel, second: SpectralModel) -> Floats:
+def _speaker_log_odds(power: Floats, first: SpectralModel, second: SpectralModel) -> Floats:
     """Each frame's log odds of being the first talker's rather than the second's."""
     amplitude = np.sqrt(power @ bands.WIDTHS[: power.shape[1]] / bands.WIDTHS.sum())
     odds = _fit(power + _FLOOR, first) - _fit(power + _FLOOR, second)

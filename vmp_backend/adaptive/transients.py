@@ -14,7 +14,7 @@ _OVER_MEDIAN = 2
 _WEIGHT, _SWITCH = 0.02, 0.5
 
 
-def with_bursts(sound: Chain) -> Chain:
+def with_transients(sound: Chain) -> Chain:
     """A sound of unit power, with rare, brief components added that would else pass for speech."""
     hz = bands.CENTRES_HZ[: sound.spectra.shape[1]]
     above_pops = (hz + 1) ** 4 / ((hz + 1) ** 4 + _POPS_HZ**4)
@@ -27,5 +27,5 @@ def with_bursts(sound: Chain) -> Chain:
     units = [level * shape / bands.mean_power(shape) for shape in shapes]
     spectra = [beneath + power * unit for unit in units for power in _POWERS]
     unordered = np.zeros((len(spectra), len(spectra)), np.float32)
-    bursts = Chain.from_counts(np.array(spectra, np.float32), unordered)
-    return sound.joined(bursts, _WEIGHT, _SWITCH)
+    transients = Chain.from_counts(np.array(spectra, np.float32), unordered)
+    return sound.joined(transients, _WEIGHT, _SWITCH)

@@ -20,30 +20,30 @@ _FRAMES_AT_ONCE = 16
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Candidates:
-    """Spectra, (n_candidates, n_bands), with their probabilities, (n_candidates,)."""
+class CoarseMixture:
+    """Spectra, (n_components, n_bands), with their probabilities, (n_components,)."""
 
     spectra: Floats
     weights: Floats
 
-    def scaled(self, gain: Floats | float) -> "Candidates":
-        return Candidates(self.spectra * gain, self.weights)
+    def scaled(self, gain: Floats | float) -> "CoarseMixture":
+        return CoarseMixture(self.spectra * gain, self.weights)
 
-    def merged(self, limit: int) -> "Candidates":
-        """With similar candidates joined, until at most `limit` are left."""
+    def reduced(self, limit: int) -> "CoarseMixture":
+        """Mixture reduction: with similar components joined, until at most `limit` are left."""
         if len(self.weights) <= limit:
             return self
         labels = weighted_k_means(np.log(self.spectra), self.weights, limit)
         weights = np.bincount(labels, self.weights).astype(np.float32)
-        return Candidates(cluster_means(self.spectra, labels, self.weights), weights)
+        return CoarseMixture(cluster_means(self.spectra, labels, self.weights), weights)
 
-    def plus(self, other: "Candidates") -> "Candidates":
+    def plus(self, other: "CoarseMixture") -> "CoarseMixture":
         """Every sum of one of these and one of the others, with the latter varying fastest."""
         spectra = (self.spectra[:, None] + other.spectra).reshape(-1, self.spectra.shape[1])
-        return Candidates(spectra, np.outer(self.weights, other.weights).ravel())
+        return CoarseMixture(spectra, np.outer(self.weights, other.weights).ravel())
 
     def log_joint(self, power: Floats) -> Floats:
-        """(n_frames, n_bands) -> (n_frames, n_candidates)."""
+        """(n_frames, n_bands) -> (n_frames, n_components)."""
         slopes, offsets = scale_sum.linear_form(self.spectra)
         return (_TEMPER * power) @ slopes + (_TEMPER * offsets + np.log(self.weights))
 
@@ -52,15 +52,15 @@ class Candidates:
         return float(log_sum_exp(self.log_joint(power)).sum())
 
 
-def all_but(index: int, sources: Sequence[Candidates], limit: int) -> Candidates:
-    """At most `limit` candidates for the sum of every source but one."""
-    first, *others = (source.merged(limit) for source in [*sources[:index], *sources[index + 1 :]])
+def sum_of_others(index: int, sources: Sequence[CoarseMixture], limit: int) -> CoarseMixture:
+    """At most `limit` components for the sum of every source but one."""
+    first, *others = (source.reduced(limit) for source in [*sources[:index], *sources[index + 1 :]])
     for other in others:
-        first = first.plus(other).merged(limit)
-    return Candidates(first.spectra + FLOOR, first.weights)
+        first = first.plus(other).reduced(limit)
+    return CoarseMixture(first.spectra + FLOOR, first.weights)
 
 
-def component_evidence(power: Floats, own: Candidates, rest: Candidates) -> Floats:
+def component_evidence(power: Floats, own: CoarseMixture, rest: CoarseMixture) -> Floats:
     """The log likelihood of each own component, averaged over the rest: (n_frames, n_own)."""
     both = rest.plus(own)
     slopes, offsets = scale_sum.linear_form(both.spectra)

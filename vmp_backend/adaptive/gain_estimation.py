@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vmp_backend.adaptive import bands
-from vmp_backend.adaptive.candidates import FLOOR, Candidates, all_but
+from vmp_backend.adaptive.coarse_mixture import FLOOR, CoarseMixture, sum_of_others
 from vmp_backend.arrays import Floats, softmax
 
 _SEARCHES_DB = (np.arange(-33, 10, 3), np.arange(-9, 7, 1.5), np.arange(-1, 1.1, 0.5))
@@ -20,14 +20,14 @@ _LARGEST_SURPRISE = 8
 _DAMPING = 20.0
 
 
-def live_bands(power: Floats, speech: Floats) -> NDArray[np.bool_]:
+def passband(power: Floats, speech: Floats) -> NDArray[np.bool_]:
     """The bands that no telephone line or codec has emptied, judged by a spectrum of speech."""
     ratio = power.mean(axis=0) / speech
     return ratio >= _EMPTY * min(np.median(ratio), 1)
 
 
-def calibrate(
-    power: Floats, sources: Sequence[Candidates], levels: Sequence[float | None]
+def estimate_gains(
+    power: Floats, sources: Sequence[CoarseMixture], levels: Sequence[float | None]
 ) -> list[Floats]:
     """Each source's gain, (n_bands,), starting from its level where that is known.
 
@@ -41,7 +41,7 @@ def calibrate(
     stride = max(-(-len(power) // _MOST_FRAMES), min(len(power) // _FEWEST_FRAMES, _USUAL_STRIDE))
     frames = bands.coarse(power[::stride]) + FLOOR
     summaries = [
-        Candidates(bands.coarse(source.spectra * shape), source.weights).merged(_CANDIDATES)
+        CoarseMixture(bands.coarse(source.spectra * shape), source.weights).reduced(_CANDIDATES)
         for source, shape in zip(sources, shapes, strict=True)
     ]
     gains = [np.full_like(frames[0], 1 if level else 1 / len(sources)) for level in levels]
@@ -50,7 +50,7 @@ def calibrate(
             if levels[index] and steps_db is not None:
                 continue
             scaled = [summary.scaled(gain) for summary, gain in zip(summaries, gains, strict=True)]
-            rest = all_but(index, scaled, _CANDIDATES)
+            rest = sum_of_others(index, scaled, _CANDIDATES)
             if steps_db is None:
                 gains[index] *= _colour_step(frames, scaled[index], rest)
             else:
@@ -59,13 +59,15 @@ def calibrate(
     return [shape * gain for shape, gain in zip(shapes, spread, strict=True)]
 
 
-def _level_step(frames: Floats, own: Candidates, rest: Candidates, steps_db: np.ndarray) -> float:
+def _level_step(
+    frames: Floats, own: CoarseMixture, rest: CoarseMixture, steps_db: np.ndarray
+) -> float:
     """The factor, of those on offer, that gives the most evidence."""
     factors = (10 ** (steps_db / 10)).tolist()
     return max(factors, key=lambda factor: rest.plus(own.scaled(factor)).log_evidence(frames))
 
 
-def _colour_step(frames: Floats, own: Candidates, rest: Candidates) -> Floats:
+def _colour_step(frames: Floats, own: CoarseMixture, rest: CoarseMixture) -> Floats:
     """A step of Fisher scoring on the log gain, averaged over all combinations."""
     both = rest.plus(own)
     posterior = softmax(both.log_joint(frames))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from vmp_backend.adaptive.background import learn_background
-from vmp_backend.adaptive.separation import Separated, separate_block
+from vmp_backend.adaptive.inference import BlockEstimate, separate_block
+from vmp_backend.adaptive.noise_estimation import learn_background
 from vmp_backend.adaptive.spectral_model import SpectralModel
 from vmp_backend.arrays import Floats
 
@@ -15,7 +15,7 @@ _FEWEST_FRAMES = 4
 _MEMORY = 0.4
 
 
-class Separator:
+class BlockSeparator:
     """Remembers each talker's colour and pitch range from one block to the next.
 
     Attributes
@@ -29,13 +29,13 @@ class Separator:
         self._given = self._current = tuple(models)
         self.learns_background = len(models) < 2 or all(model.is_talker for model in models)
 
-    def separate(self, power: Floats) -> Separated:
+    def separate(self, power: Floats) -> BlockEstimate:
         """The next block, (n_frames, n_bands). In digital silence every share is zero."""
         loudness = power.mean(axis=1)
         sounding = loudness > _SILENT * max(loudness.mean(), 1e-6)
         shares = np.zeros((len(self._given) + self.learns_background, *power.shape), np.float32)
         if sounding.sum() < _FEWEST_FRAMES:
-            return Separated(shares, (0.0,) * len(shares), self._current)
+            return BlockEstimate(shares, (0.0,) * len(shares), self._current)
         power, models = power[sounding], list(self._current)
         if self.learns_background:
             models.append(learn_background(power, models))
