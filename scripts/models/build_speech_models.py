@@ -20,8 +20,6 @@ from casa.sources.model import NODES, SourceModel
 from vmp_backend.adaptive.learning import fit_speech
 from vmp_backend.published.training import train_mixture
 
-WARPED_FRAMES_A_TALKER = 300
-
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -30,6 +28,9 @@ def main():
     parser.add_argument("--seconds", type=int, default=90, help="the most to take from a talker")
     parser.add_argument("--envelopes", type=int, default=896)
     parser.add_argument("--pitches", type=int, default=256)
+    parser.add_argument(
+        "--frames", type=int, default=300, help="2 ms frames a talker, for the paper's mixtures"
+    )
     args = parser.parse_args()
     paths = sorted(path for path in args.speech.iterdir() if path.suffix != ".md")
     talkers, warped = [], []
@@ -40,7 +41,7 @@ def main():
         samples = talker.read(0, talker.n_samples)
         talkers.append(frames.sounding(frames.band_power(samples, talker.bandwidth_hz)))
         power = frames.sounding(frames.frame_power(frames.WARPED, samples))
-        warped.append(power[:: len(power) // WARPED_FRAMES_A_TALKER + 1].copy())
+        warped.append(power[:: len(power) // args.frames + 1].copy())
     spectral = fit_speech(talkers, args.envelopes, args.pitches)
     power = np.concatenate(warped)
     mixtures = {name: train_mixture(power, node, TALKER_COMPONENTS) for name, node in NODES.items()}
