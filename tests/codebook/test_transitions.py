@@ -32,6 +32,7 @@ def dense(counts):
 
 
 @given(sequences)
+@pytest.mark.slow
 def test_counts_are_those_inside_each_sequence(tree, lists):
     table = dense(counted(tree, lists).counts)
     expected = Counter(pair for entries in lists for pair in pairwise(entries))
@@ -79,6 +80,7 @@ def test_with_many_counts_the_model_is_the_chain_that_made_them(tree):
     assert book.perplexity([walk]) == pytest.approx(2, rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_sampler_draws_from_the_matrix(tree):
     random = np.random.default_rng(0)
     book = counted(tree, [np.cumsum(random.integers(-2, 4, 600)) % (SIZE - 3)])

@@ -38,6 +38,7 @@ def test_small_inputs_give_the_clusters_of_scipy_at_every_size(count, bands, see
         assert tree.labels(size).max() == size - 1
 
 
+@pytest.mark.slow
 def test_the_large_scale_search_loses_under_two_percent():
     frames = spectra(6000)
     tree, linkage = ward(frames, exact=False), hierarchy.ward(frames.astype(float))
@@ -46,6 +47,7 @@ def test_the_large_scale_search_loses_under_two_percent():
         assert scatter(frames, tree.labels(size)) < 1.02 * exact
 
 
+@pytest.mark.slow
 def test_the_tree_does_not_depend_on_the_threads(monkeypatch):
     frames, trees = spectra(17_000), []
     for threads in (1, 3):

@@ -10,6 +10,8 @@ import hrtf
 from hrtf.sofa.responses import read_sofa
 from hrtf.sofa.spherical_harmonics import real_basis, sampling_grid
 
+pytestmark = pytest.mark.filterwarnings("ignore:Detected preliminary conventions")
+
 RATE = 48000
 TURNS = np.arange(0.0, 360, 20)
 SPHERICAL = {"Type": "spherical", "Units": "degree, degree, metre"}

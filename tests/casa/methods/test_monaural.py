@@ -16,6 +16,8 @@ from casa.methods import monaural
 from casa.metrics.sdr import si_sdr_db
 from vmp_backend.nodes.scale_sum import ScaleSum
 
+pytestmark = pytest.mark.slow
+
 RATE = 16000
 each_method = pytest.mark.parametrize("method", ["vmp", "algonquin", "scale-sum"])
 

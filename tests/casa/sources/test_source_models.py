@@ -33,6 +33,7 @@ def here(saved, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["vmp", "algonquin", "scale-sum"])
+@pytest.mark.slow
 def test_a_saved_model_separates_as_its_clip_does(saved, method):
     mixture = casa.read_audio(SPEECH)[0][0, :RATE] + HUM[:RATE]
     from_clip, from_model = (
@@ -42,6 +43,7 @@ def test_a_saved_model_separates_as_its_clip_does(saved, method):
     np.testing.assert_array_equal(from_model, from_clip)
 
 
+@pytest.mark.slow
 def test_the_command_tells_a_talker_from_another_sound(here, run_casa):
     assert "of a talker" in run_casa("source", "fit", SPEECH, "-o", "a.h5", "--components", 3).out
     model = load_source("a.h5")
