@@ -15,6 +15,12 @@ import pytest
 from casa import CasaError, InputError, parallel, write_audio
 
 distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
+pytestmark = pytest.mark.slow
+
+# Some time after each death (15 s by default), a LocalCluster closes that worker's nanny for good if
+# no worker of its name is connected just then: a slow restart, or the restart after the next kill.
+NEVER_GIVE_UP = {"distributed.deploy.lost-worker-timeout": "1 day"}
 
 
 def start_cluster(n_workers):
@@ -49,7 +55,11 @@ def cluster(tmp_path_factory):
             except FileNotFoundError:
                 pass
 
-    with start_cluster(2) as real, distributed.Client(real, set_as_default=False) as client:
+    with (
+        dask.config.set(NEVER_GIVE_UP),
+        start_cluster(2) as real,
+        distributed.Client(real, set_as_default=False) as client,
+    ):
         client.register_plugin(Killer())
 
         @contextmanager
