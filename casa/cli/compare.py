@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from casa.cli.arguments import named_values
+from casa.cli.arguments import ForceOption, named_values
 
 
 def command(
@@ -18,8 +18,9 @@ def command(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Repeatable; the others are set against the first. smc, smc-no-head, bootstrap, "
-            "vmp, algonquin, scale-sum, auxiva, auxiva-long, auxiva-blocks, ilrma, ilrma-long, "
+            help="Repeatable; the others are set against the first. smc, smc-no-head, "
+            "smc-no-count, bootstrap, vmp, "
+            "algonquin, scale-sum, auxiva, auxiva-long, auxiva-blocks, ilrma, ilrma-long, "
             "fastmnmf2, oracle, mixture, or your own as MODULE:FUNCTION or FILE.py:FUNCTION.",
         ),
     ] = None,
@@ -31,8 +32,8 @@ def command(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Repeatable: si-sdr, stoi, pesq, cues, directions, swaps, mbstoi or haspi. "
-            "By default all that are installed.",
+            help="Repeatable: si-sdr, stoi, pesq, cues, directions, swaps, diarisation, "
+            "wrong-stem, counting, mbstoi or haspi. By default all that are installed.",
         ),
     ] = None,
     audiogram: Annotated[
@@ -40,7 +41,12 @@ def command(
         Option(metavar="FILE", help="The listener for HASPI: a CSV file, or like 250:10,4000:55."),
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="For the methods and for HASPI.")] = 0,
+    no_count: Annotated[
+        bool,
+        Option("--no-count", help="Let methods that can count the talkers do so, and score that."),
+    ] = False,
     fresh: Annotated[bool, Option("--fresh", help="Reuse no earlier result.")] = False,
+    force: ForceOption = False,
     jobs: Annotated[int, Option(metavar="N", help="Runs at once; -1 is one a core.")] = 1,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Send the runs to this Dask cluster.")
@@ -49,7 +55,8 @@ def command(
     """Run methods on scenes, and tell which is better, by how much, and how sure that is."""
     written = named_values("--stems", stems, "other=results/other")
 
-    from casa.compare.comparison import PAGE, SCORES, compare_methods
+    from casa.compare.comparison import compare_methods
+    from casa.compare.records import PAGE, SCORES
     from casa.compare.text import print_tables
 
     comparison = compare_methods(
@@ -60,7 +67,9 @@ def command(
         metrics=metric or None,
         audiogram=audiogram,
         seed=seed,
+        count=not no_count,
         fresh=fresh,
+        force=force,
         jobs=jobs,
         scheduler=scheduler,
     )

@@ -19,6 +19,7 @@ class Column:
 
 
 _SOUND, _HEARING, _PLACE, _COST = "Sound", "Hearing", "Place", "Identity and time"
+_TURNS = "Who spoke when"
 
 HEADLINE = Column("si_sdr_gain_db", "SI-SDR gain, dB", "si-sdr", _SOUND)
 COLUMNS = (
@@ -38,6 +39,10 @@ COLUMNS = (
     Column("azimuth_error_deg", "Azimuth error, deg", "directions", _PLACE, 1, False),
     Column("elevation_error_deg", "Elevation error, deg", "directions", _PLACE, 1, False),
     Column("left_right_error_deg", "Left-right error, deg", "directions", _PLACE, 1, False),
+    Column("diarisation_error_pct", "Diarisation error, %", "diarisation", _TURNS, 1, False),
+    Column("wrong_stem_pct", "Speech in the wrong stem, %", "wrong-stem", _TURNS, 1, False),
+    Column("counted_right_pct", "Counted right, %", "counting", _TURNS, 0),
+    Column("count_error", "Count error", "counting", _TURNS, 2, False),
     Column("identity_swaps", "Identity swaps", "swaps", _COST, 2, False),
     Column("lock_on_s", "Lock-on, s", "directions", _COST, 2, False),
     Column("run_time_s", "Run time, s", None, _COST, 2, False),

@@ -7,22 +7,33 @@ from pathlib import Path
 
 from casa.compare.columns import GAINS
 from casa.compare.contenders import Contender, Mixture, Runnable, Written
+from casa.compare.records import (
+    INVENTORY,
+    PAGE,
+    RUNS,
+    SCORES,
+    SUMMARY,
+    adopt_first_release,
+    earlier_summaries,
+    write_inventory,
+)
 from casa.compare.results import FAILED, Comparison, Score, write_scores
 from casa.compare.roster import MIXTURE, MethodLike, gather
-from casa.compare.scenes import Scene, find_scenes, open_scene
+from casa.compare.scene_folders import StoredScene, find_scenes, open_scene
 from casa.compare.scoring import choose_metrics
 from casa.compare.summary_page import render_page
 from casa.compare.text import as_markdown
-from casa.compare.trial import RUNS, Terms, Trial
+from casa.compare.trial import Terms, Trial, as_note
 from casa.errors import InputError
 from casa.metrics.audiogram import Audiogram, read_audiogram
 from casa.parallel import map_unordered
 from casa.progress import progress_bar
-from casa.storage.atomic import output_file
+from casa.storage.atomic import output_folder
+from casa.storage.overwriting import check_replaceable
 
 PathLike = str | os.PathLike[str]
 
-SCORES, SUMMARY, PAGE = "scores.csv", "summary.md", "report.html"
+_SUMMARIES = (SCORES, SUMMARY, PAGE, INVENTORY)
 
 
 def compare_methods(
@@ -34,7 +45,9 @@ def compare_methods(
     metrics: Sequence[str] | None = None,
     audiogram: Audiogram | PathLike | None = None,
     seed: int = 0,
+    count: bool = True,
     fresh: bool = False,
+    force: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Comparison:
@@ -55,22 +68,27 @@ def compare_methods(
         By default all that are installed. SI-SDR is always measured.
     audiogram
         The listener for HASPI: a CSV file, or text such as "250:10,4000:55".
+    count
+        False withholds the number of talkers from every method that can count, and scores that.
     fresh
         Reuse nothing.
+    force
+        Overwrite files in `output` that a comparison did not write, or that were edited since.
     jobs, scheduler
         Processes on this machine, or the address of a Dask scheduler.
     """
     if seed < 0:
         raise InputError(f"The seed is {seed}; it cannot be negative.")
     folders, folder = find_scenes(Path(scenes).resolve()), Path(output).resolve()
-    _check_output(folder)
+    _check_output(folder, force)
     if audiogram is not None and not isinstance(audiogram, Audiogram):
         audiogram = read_audiogram(audiogram)
     chosen = choose_metrics(metrics, audiogram)
     contenders = gather(methods, stems or {})
+    contenders = contenders if count else [c.without_count() for c in contenders]
     written = [c.folder / f.name for c in contenders if isinstance(c, Written) for f in folders]
     _check_apart(folder / RUNS, [*folders, *written])
-    terms = Terms(folder, chosen, audiogram or Audiogram(), seed, fresh)
+    terms = Terms(folder, chosen, audiogram or Audiogram(), seed, fresh, force)
 
     # The gains need the mixture's scores, whether or not it has a row.
     baseline = next((c for c in contenders if isinstance(c, Mixture)), Mixture(".mixture", MIXTURE))
@@ -92,16 +110,17 @@ def compare_methods(
         for contender in contenders
     ]
     comparison = Comparison(rows, folder)
-    _write(comparison, trials)
+    _write(comparison, trials, force)
     return comparison
 
 
-def _check_output(folder: Path) -> None:
+def _check_output(folder: Path, force: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but the output is a folder. Choose another name.")
-    for name in (SCORES, SUMMARY, PAGE):
-        if (folder / name).exists() and not (folder / RUNS).is_dir():
-            raise InputError(f"{folder / name} is not from a comparison. Choose another folder.")
+    adopt_first_release(folder)
+    earlier = earlier_summaries(folder)
+    for name in _SUMMARIES:
+        check_replaceable(folder / name, ours=name in earlier, force=force)
 
 
 def _check_apart(runs: Path, inputs: Sequence[Path]) -> None:
@@ -112,7 +131,7 @@ def _check_apart(runs: Path, inputs: Sequence[Path]) -> None:
 
 def _open_scenes(
     folders: Sequence[Path], contenders: Sequence[Contender]
-) -> tuple[list[Scene], dict[tuple[str, str], Score]]:
+) -> tuple[list[StoredScene], dict[tuple[str, str], Score]]:
     """The usable scenes, and failed rows for the others."""
     opened, failed = [], {}
     for folder in folders:
@@ -121,8 +140,9 @@ def _open_scenes(
         except (InputError, OSError) as error:
             if len(folders) == 1:
                 raise
+            note = as_note(str(error), [folder.parent])
             for name in (contender.name for contender in contenders):
-                failed[folder.name, name] = Score(folder.name, name, "", FAILED, note=str(error))
+                failed[folder.name, name] = Score(folder.name, name, "", FAILED, note=note)
     return opened, failed
 
 
@@ -149,14 +169,12 @@ def _with_gains(score: Score, mixture: Score | None) -> Score:
     return replace(score, values=values, failed_metrics=failures)
 
 
-def _write(comparison: Comparison, trials: Sequence[Trial]) -> None:
+def _write(comparison: Comparison, trials: Sequence[Trial], force: bool) -> None:
     folder = comparison.folder
     (folder / RUNS).mkdir(parents=True, exist_ok=True)
-    with (
-        output_file(folder / SCORES) as scores,
-        output_file(folder / SUMMARY) as summary,
-        output_file(folder / PAGE) as page,
-    ):
-        write_scores(scores, comparison)
-        summary.write_text(as_markdown(comparison), "utf-8")
-        page.write_text(render_page(comparison, trials), "utf-8", "backslashreplace")
+    page = render_page(comparison, trials)
+    with output_folder(folder, replaces=earlier_summaries(folder), force=force) as partial:
+        write_scores(partial / SCORES, comparison)
+        (partial / SUMMARY).write_text(as_markdown(comparison), "utf-8")
+        (partial / PAGE).write_text(page, "utf-8", "backslashreplace")
+        write_inventory(partial, (SCORES, SUMMARY, PAGE))

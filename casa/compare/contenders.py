@@ -1,28 +1,45 @@
 """The kinds of method that can be compared: what each is told, and how it is run."""
 
 import inspect
+import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 import casa
-from casa.audio.reading import read_audio
+from casa.audio.reading import load_audio
+from casa.audio.samples import BLOCK, spans
+from casa.compare import peers
 from casa.compare.digests import files_digest
-from casa.compare.scenes import Samples, Scene
-from casa.compare.stem_folders import SECONDS, TRACKS, resample, stem_files
-from casa.estimate.types import Tracks
+from casa.compare.piecewise import in_pieces
+from casa.compare.scene_folders import StoredScene
+from casa.compare.stem_folders import (
+    SECONDS,
+    TRACKS,
+    Resampled,
+    conform,
+    files_in,
+    stem_files,
+    write_stems,
+)
+from casa.compare.stopwatch import Stopwatch
+from casa.estimate.types import voice_name
 from casa.methods.registry import MethodEntry
+from casa.metrics.rttm import TURNS
 from casa.metrics.seeding import global_seed
 from casa.separation.options import MAX_VOICES
+from casa.synthesis.names import voice_number
 
+Floats = NDArray[np.float32]
 Told = dict[str, Any]
 """What a method is given beside the mixture, under the keys of `_WORDS`."""
-Output = tuple[Sequence[ArrayLike], Tracks | None]
 
+_CANNOT_COUNT = ("bootstrap", "vmp", "algonquin", "scale-sum")
 _ONE_UNKNOWN_VOICE = ("algonquin", "scale-sum")
 """Without clips these put all speech in one stem, which then stands for every talker."""
 _WORDS = {
@@ -43,30 +60,41 @@ def in_words(told: Told) -> str:
     return ", ".join(word for key, word in _WORDS.items() if key in told) or "nothing"
 
 
-def _on_offer(scene: Scene, *wanted: str) -> Told:
-    offer = {
-        "voices": len(scene.images),
-        "head": scene.head,
-        "noise_clip": scene.noise_clip,
-        "clips": scene.clips,
-    }
-    return {key: value for key, value in offer.items() if value and key in wanted}
-
-
 @dataclass(frozen=True, eq=False)
 class Contender(ABC):
-    """A row of the tables. `digest` changes whenever the method's code does."""
+    """A row of the tables. `digest` changes whenever the method's code does.
+
+    One that `counts` is not told the number of talkers, and may give any number of stems.
+    """
 
     name: str
     digest: str
+    counts: bool = field(default=False, kw_only=True)
 
-    def tell(self, scene: Scene) -> Told:
+    @property
+    def can_count(self) -> bool:
+        return False
+
+    def without_count(self) -> "Contender":
+        """The same method left to count for itself, if it can."""
+        return replace(self, counts=self.can_count)
+
+    def tell(self, scene: StoredScene) -> Told:
         """What the method is given on this scene. May raise `NotApplicable`."""
         return {}
 
-    def scene_digest(self, scene: Scene) -> str:
+    def scene_digest(self, scene: StoredScene) -> str:
         """Of anything outside the scene's folder that the result depends on."""
         return ""
+
+    def _on_offer(self, scene: StoredScene, *wanted: str) -> Told:
+        offer = {
+            "voices": None if self.counts else len(scene.images),
+            "head": scene.head,
+            "noise_clip": scene.noise_clip,
+            "clips": () if self.counts else scene.clips,  # They would give the count away.
+        }
+        return {key: value for key, value in offer.items() if value and key in wanted}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +108,14 @@ class Written(Contender):
 
     folder: Path
 
-    def scene_digest(self, scene: Scene) -> str:
-        own = self.folder / scene.name
-        return files_digest([*stem_files(own), own / TRACKS, own / SECONDS])
+    @property
+    def can_count(self) -> bool:
+        return True
+
+    def scene_digest(self, scene: StoredScene) -> str:
+        files = files_in(self.folder / scene.name)
+        tables = sorted(path for path in files if path.name.lower() in (TRACKS, TURNS, SECONDS))
+        return files_digest([*stem_files(files), *tables])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,50 +125,72 @@ class Runnable(Contender):
     trusted: bool
 
     @abstractmethod
-    def prepare(self, scene: Scene, told: Told, seed: int) -> Callable[[Samples], Output]:
-        """The function from the mixture to its stems, which is what is timed."""
+    def run(self, scene: StoredScene, seed: int, folder: Path, watch: Stopwatch) -> None:
+        """Write the stems, and any tracks and turns, into an empty folder."""
+
+    @abstractmethod
+    def warm_up(self, scene: StoredScene, seed: int, excerpt: Floats) -> None:
+        """Import and compile what `run` needs, which is no part of a scene's time."""
 
 
 @dataclass(frozen=True, eq=False)
-class Separator(Runnable):
-    """A method behind `casa.separate`."""
+class PipelineMethod(Runnable):
+    """A method behind `casa.separate`, which takes any length in bounded memory."""
 
     entry: MethodEntry
     with_head: bool = True
 
-    def tell(self, scene: Scene) -> Told:
+    @property
+    def can_count(self) -> bool:
+        return not (self.entry.built_in and self.entry.name in _CANNOT_COUNT)
+
+    def tell(self, scene: StoredScene) -> Told:
         if scene.n_channels > 2 or (self.entry.binaural and scene.n_channels == 1):
             raise NotApplicable(f"The scene has {scene.n_channels} channel(s).")
-        if len(scene.images) > MAX_VOICES:
+        if len(scene.images) > MAX_VOICES and not self.counts:
             raise NotApplicable(f"It takes at most {MAX_VOICES} talkers.")
         head = ["head"] if self.with_head else []
         if self.entry.name == "bootstrap":  # The 2003 filter has no model of a background.
-            return _on_offer(scene, "voices", *head)
+            return self._on_offer(scene, "voices", *head)
         if self.entry.name in _ONE_UNKNOWN_VOICE and len(scene.images) > 1 and not scene.clips:
-            return _on_offer(scene, "noise_clip")
+            return self._on_offer(scene, "noise_clip")
         if self.entry.binaural:
-            return _on_offer(scene, "voices", "noise_clip", *head)
-        return _on_offer(scene, "voices", "noise_clip", "clips", *([] if self.trusted else head))
+            return self._on_offer(scene, "voices", "noise_clip", *head)
+        return self._on_offer(
+            scene, "voices", "noise_clip", "clips", *([] if self.trusted else head)
+        )
 
-    def prepare(self, scene: Scene, told: Told, seed: int) -> Callable[[Samples], Output]:
-        enrolled = {f"talker{k}": clip for k, clip in enumerate(told.get("clips", ()), 1)}
+    def run(self, scene: StoredScene, seed: int, folder: Path, watch: Stopwatch) -> None:
+        told, scratch = self.tell(scene), folder / "separated"
+        with watch.running():
+            result = casa.separate(scene.mix, scratch, report=False, **self._options(told, seed))
+        names = list(_enrolled(told)) or [name for name in result.stems if voice_number(name)]
+        stems = [folder / f"{voice_name(index)}.wav" for index in range(len(names))]
+        for name, stem in zip(names, stems, strict=True):
+            (result.folder / f"{name}.wav").rename(stem)
+        if len(stems) == 1 and "voices" not in told and not self.counts:
+            for index in range(1, len(scene.images)):
+                shutil.copyfile(stems[0], folder / f"{voice_name(index)}.wav")
+        for table in {TRACKS, TURNS} & {path.name for path in result.folder.iterdir()}:
+            (result.folder / table).rename(folder / table)
+        shutil.rmtree(scratch)
+
+    def warm_up(self, scene: StoredScene, seed: int, excerpt: Floats) -> None:
+        casa.separate(excerpt, rate=scene.rate, **self._options(self.tell(scene), seed))
+
+    def _options(self, told: Told, seed: int) -> dict[str, Any]:
         noise = {"noise": told["noise_clip"]} if "noise_clip" in told else {}
-        separate = casa.separate
+        return {
+            "method": self.entry,
+            "voices": None if self.counts else 0 if "clips" in told else told.get("voices", 1),
+            "hrtf": told.get("head"),
+            "sources": _enrolled(told) | noise,
+            "seed": seed,
+        }
 
-        def run(mixture: Samples) -> Output:
-            result = separate(
-                mixture,
-                rate=scene.rate,
-                method=self.entry,
-                voices=0 if enrolled else told.get("voices", 1),
-                hrtf=told.get("head"),
-                sources=enrolled | noise,
-                seed=seed,
-            )
-            stems = [result.stems[name] for name in enrolled] or result.voices
-            return stems * (1 if "voices" in told else len(scene.images)), result.tracks
 
-        return run
+def _enrolled(told: Told) -> dict[str, Path]:
+    return {f"talker{k}": clip for k, clip in enumerate(told.get("clips", ()), 1)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,36 +201,55 @@ class Function(Runnable):
 
     EXTRAS: ClassVar = ("head", "noise_clip", "clips", "seed")
 
-    def tell(self, scene: Scene) -> Told:
-        return _on_offer(scene, *self._parameters())
+    @property
+    def can_count(self) -> bool:
+        voices = self._parameters().get("voices")
+        return voices is None or voices.default is not voices.empty
 
-    def prepare(self, scene: Scene, told: Told, seed: int) -> Callable[[Samples], Output]:
-        def read(path: Path) -> Samples:
-            return resample(*read_audio(path), scene.rate)
+    def tell(self, scene: StoredScene) -> Told:
+        return self._on_offer(scene, *self._parameters())
 
+    def run(self, scene: StoredScene, seed: int, folder: Path, watch: Stopwatch) -> None:
+        separate = self._prepared(scene, seed, watch)
+        stems = separate(scene.open_mixture(folder).read(0, scene.n_samples))
+        write_stems(folder, scene, [(0, stems)])
+
+    def warm_up(self, scene: StoredScene, seed: int, excerpt: Floats) -> None:
+        self._prepared(scene, seed, Stopwatch())(excerpt)
+
+    def _prepared(
+        self, scene: StoredScene, seed: int, watch: Stopwatch
+    ) -> Callable[[Floats], list[NDArray[np.floating]]]:
+        def read(path: Path) -> Floats:
+            audio = load_audio(path)
+            sound = Resampled(audio.samples, audio.rate, scene.rate)
+            return sound.read(0, sound.n_samples)
+
+        told = self.tell(scene)
         values = {
             "rate": scene.rate,
-            "voices": told.get("voices"),
             "head": told.get("head"),
             "noise_clip": read(told["noise_clip"]) if "noise_clip" in told else None,
             "clips": [read(clip) for clip in told.get("clips", ())],
             "seed": seed,
+        } | ({} if self.counts else {"voices": told.get("voices")})
+        keywords = {
+            p.name: values[role] for role, p in self._parameters().items() if role in values
         }
-        roles = self._parameters()
-        keywords = {name: values[role] for role, name in roles.items()}
 
-        def run(mixture: Samples) -> Output:
-            with global_seed(seed):
-                return list(self.function(mixture, **keywords)), None
+        def separate(mixture: Floats) -> list[NDArray[np.floating]]:
+            with global_seed(seed), watch.running():
+                stems = list(self.function(mixture, **keywords))
+            return [conform(stem, mixture.shape, scene.rate) for stem in stems]
 
-        return run
+        return separate
 
-    def _parameters(self) -> dict[str, str]:
-        """The function's own name for each thing that it takes after the mixture."""
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        """The function's own parameter for each thing that it takes after the mixture."""
         _, *parameters = inspect.signature(self.function).parameters.values()
-        roles = {p.name: p.name for p in parameters if p.name in ("rate", "voices", *self.EXTRAS)}
+        roles = {p.name: p for p in parameters if p.name in ("rate", "voices", *self.EXTRAS)}
         unnamed = [
-            p.name
+            p
             for p in parameters
             if p.kind is p.POSITIONAL_OR_KEYWORD and p.default is p.empty and p.name not in roles
         ]
@@ -189,7 +263,7 @@ class Peer(Function):
 
     determined: bool
 
-    def tell(self, scene: Scene) -> Told:
+    def tell(self, scene: StoredScene) -> Told:
         n_talkers = len(scene.images)
         if min(scene.n_channels, n_talkers) < 2:
             raise NotApplicable("It needs at least two channels and two talkers.")
@@ -197,16 +271,34 @@ class Peer(Function):
             raise NotApplicable("It needs as many channels as talkers.")
         return super().tell(scene)
 
+    def run(self, scene: StoredScene, seed: int, folder: Path, watch: Stopwatch) -> None:
+        separate, mixture = self._prepared(scene, seed, watch), scene.open_mixture(folder)
+        longest = peers.longest_piece(scene.n_channels, len(scene.images))
+        pieces = in_pieces(lambda piece: np.stack(separate(piece)), mixture, longest)
+        write_stems(folder, scene, pieces)
+
 
 @dataclass(frozen=True, eq=False)
 class Oracle(Runnable):
     """The Wiener filter that knows the images."""
 
-    def tell(self, scene: Scene) -> Told:
+    def tell(self, scene: StoredScene) -> Told:
         return {"images": scene.images}
 
-    def prepare(self, scene: Scene, told: Told, seed: int) -> Callable[[Samples], Output]:
-        from casa.compare.peers import oracle_wiener
+    def run(self, scene: StoredScene, seed: int, folder: Path, watch: Stopwatch) -> None:
+        mixture, images = scene.open_mixture(folder), scene.open_images(folder)
+        frame = peers.oracle_frame(scene.rate)
 
-        images = scene.read_images()
-        return lambda mix: (list(oracle_wiener(mix, scene.rate, images[..., : mix.shape[1]])), None)
+        def piece(start: int, stop: int) -> tuple[int, Floats]:
+            # Pieces lie on one grid of frames and see one more each side, so they join exactly.
+            mix, *truth = (sound.read(start - frame, stop + frame) for sound in (mixture, *images))
+            with watch.running():
+                return start, peers.oracle_wiener(mix, scene.rate, np.stack(truth))[
+                    ..., frame:-frame
+                ]
+
+        size = frame * (BLOCK // frame)
+        write_stems(folder, scene, (piece(*span) for span in spans(0, scene.n_samples, size)))
+
+    def warm_up(self, scene: StoredScene, seed: int, excerpt: Floats) -> None:
+        peers.oracle_wiener(excerpt, scene.rate, excerpt[None])

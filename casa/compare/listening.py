@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
+from casa.audio.samples import Samples
 from casa.compare import tables
 from casa.compare.columns import HEADLINE
 from casa.compare.contenders import Mixture
 from casa.compare.results import OK, Comparison, Score
-from casa.compare.scenes import Samples
-from casa.compare.stem_folders import resample
+from casa.compare.stem_folders import Resampled
 from casa.compare.trial import Trial
 
 LONGEST_S = 10
@@ -22,11 +23,11 @@ _PEAK = 0.7
 
 @dataclass(frozen=True, slots=True)
 class Take:
-    """One row of players: an MP3 for each talker, or the one of the mixture."""
+    """One row of players: an MP3 for each talker who has a stem, or the one of the mixture."""
 
     label: str
     remark: str
-    sounds: list[bytes]
+    sounds: Sequence[bytes | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +57,19 @@ def auditions(comparison: Comparison, trials: Sequence[Trial]) -> list[Audition]
 
 
 def _takes(rows: Sequence[tuple[Score, Trial]]) -> list[Take]:
-    scene = rows[0][1].scene
-    mixture, excerpt = scene.read_mixture(), np.s_[:2, : LONGEST_S * scene.rate]
+    scene, scratch = rows[0][1].scene, rows[0][1].terms.output
     rate = next((rate for rate in _RATES if rate >= scene.rate), _RATES[-1])
-    gain = _PEAK / float(np.abs(mixture).max() or 1)
+
+    def excerpt(sound: Samples) -> NDArray[np.float32]:
+        resampled = Resampled(sound, scene.rate, rate)
+        return resampled.read(0, min(LONGEST_S * rate, resampled.n_samples))[:2]
+
+    mixture = scene.open_mixture(scratch)
+    gain = _PEAK / float(np.abs(excerpt(mixture)).max() or 1)
 
     def encode(samples: Samples) -> bytes:
         # One gain serves the scene, so levels can be compared. It yields only to clipping.
-        sound = resample(samples[excerpt], scene.rate, rate) * gain
+        sound = excerpt(samples) * gain
         sound /= max(1.0, float(np.abs(sound).max()))
         stream = io.BytesIO()
         soundfile.write(stream, sound.T, rate, format="MP3")
@@ -71,11 +77,12 @@ def _takes(rows: Sequence[tuple[Score, Trial]]) -> list[Take]:
 
     takes = [
         Take("Mixture", "", [encode(mixture)]),
-        Take("True talkers", "", [encode(image) for image in scene.read_images()]),
+        Take("True talkers", "", [encode(image) for image in scene.open_images(scratch)]),
     ]
     for score, trial in rows:
         if score.status == OK and not isinstance(trial.contender, Mixture):
-            stems, value = trial.stems(mixture).audio, score.values.get(HEADLINE.key)
+            stems, value = trial.output().stems, score.values.get(HEADLINE.key)
             remark = "" if value is None else f"{HEADLINE.format(value, '+')} dB"
-            takes.append(Take(score.method, remark, [encode(stems[k]) for k in score.order]))
+            sounds = [None if index is None else encode(stems[index]) for index in score.order]
+            takes.append(Take(score.method, remark, sounds))
     return takes

@@ -11,16 +11,22 @@ from scipy.fft import next_fast_len
 from casa.errors import InputError
 from casa.filterbanks.stft import Stft
 
-Samples = NDArray[np.float32]
+Floats = NDArray[np.float32]
 
 ITERATIONS = 50
 _BLOCK_S = 1.0
 _ORACLE_FRAME_S = 0.032
+_VALUES_IN_PIECE = 8_000_000
+
+
+def longest_piece(n_channels: int, voices: int) -> int:
+    """How many samples a blind separator is given at once, so that it stays near 1 GB."""
+    return _VALUES_IN_PIECE // (n_channels * (n_channels + max(voices, 2)))
 
 
 def separate_blindly(
-    algorithm: str, frame_s: float, mixture: Samples, rate: int, voices: int
-) -> Samples:
+    algorithm: str, frame_s: float, mixture: Floats, rate: int, voices: int
+) -> Floats:
     """Run "auxiva", "ilrma" or "fastmnmf2", and give each output back its place at every ear."""
     from pyroomacoustics import bss
 
@@ -43,7 +49,7 @@ def separate_blindly(
     return stft.synthesise((images * level).astype(np.complex64), mixture.shape[1])
 
 
-def separate_in_blocks(frame_s: float, mixture: Samples, rate: int, voices: int) -> Samples:
+def separate_in_blocks(frame_s: float, mixture: Floats, rate: int, voices: int) -> Floats:
     """AuxIVA afresh on each second, for moving talkers. Stems go from left to right."""
     half, n_samples = round(_BLOCK_S * rate / 2), mixture.shape[1]
     padded = np.pad(mixture, [(0, 0), (half, half + -n_samples % half)], "reflect")
@@ -59,13 +65,18 @@ def separate_in_blocks(frame_s: float, mixture: Samples, rate: int, voices: int)
     return stems[..., half : half + n_samples]
 
 
-def oracle_wiener(mixture: Samples, rate: int, images: Samples) -> Samples:
+def oracle_wiener(mixture: Floats, rate: int, images: Floats) -> Floats:
     """The Wiener gain of each ear from the true powers: a yardstick for masking."""
     stft = _stft(_ORACLE_FRAME_S, rate)
     sources = np.concatenate([images, [mixture - images.sum(0)]])
     power = np.square(np.abs(stft.analyse(sources)), dtype=np.float64)
     gain = power[:-1] / np.maximum(power.sum(0), np.finfo(float).tiny)
     return stft.apply(mixture, gain.astype(np.float32))
+
+
+def oracle_frame(rate: int) -> int:
+    """The samples in a frame of `oracle_wiener`."""
+    return _stft(_ORACLE_FRAME_S, rate).size
 
 
 def _stft(frame_s: float, rate: int) -> Stft:

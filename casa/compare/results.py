@@ -12,6 +12,8 @@ from casa.errors import InputError
 
 OK, FAILED, NOT_APPLICABLE = "ok", "failed", "not applicable"
 CONFIDENCE = 0.95
+LABELS, NOTES = ("scene", "method", "kind", "status", "told"), ("failed_metrics", "note")
+"""The columns of scores.csv before and after the numbers."""
 
 _BY_KEY = {column.key: column for column in COLUMNS}
 
@@ -31,7 +33,7 @@ class Score:
     failed_metrics
         Why, for each metric that failed although the method ran.
     order
-        For each talker, the index of the stem that was matched to it.
+        For each talker, the index of the stem that was matched to it, or None.
     """
 
     scene: str
@@ -42,7 +44,7 @@ class Score:
     note: str = ""
     values: Mapping[str, float] = field(default_factory=dict)
     failed_metrics: Mapping[str, str] = field(default_factory=dict)
-    order: tuple[int, ...] = ()
+    order: tuple[int | None, ...] = ()
 
     def failed(self, column: Column) -> bool:
         return self.status == FAILED or column.metric in self.failed_metrics
@@ -133,9 +135,7 @@ def write_scores(path: Path, comparison: Comparison) -> None:
     keys = [column.key for column in comparison.columns]
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
         table = csv.writer(stream)
-        table.writerow(
-            ["scene", "method", "kind", "status", "told", *keys, "failed_metrics", "note"]
-        )
+        table.writerow([*LABELS, *keys, *NOTES])
         for score in comparison.scores:
             labels = (score.scene, score.method, score.kind, score.status, score.told)
             numbers = (f"{score.values[k]:z.4f}" if k in score.values else "" for k in keys)

@@ -4,13 +4,22 @@ import inspect
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from casa.compare import peers
-from casa.compare.contenders import Contender, Function, Mixture, Oracle, Peer, Separator, Written
+from casa.compare.contenders import (
+    Contender,
+    Function,
+    Mixture,
+    Oracle,
+    Peer,
+    PipelineMethod,
+    Written,
+)
 from casa.compare.digests import callable_digest, code_digest, digest, separation_digest
 from casa.compare.importing import ImportedFunction
 from casa.errors import InputError
@@ -19,7 +28,7 @@ from casa.methods.registry import MethodEntry, find_method, method_names
 MethodLike = str | Callable[..., Any]
 
 MIXTURE, ORACLE = "mixture", "oracle"
-NO_HEAD = "-no-head"
+NO_HEAD, NO_COUNT = "-no-head", "-no-count"
 PEERS = {
     "auxiva": partial(peers.separate_blindly, "auxiva", 0.064),
     "auxiva-long": partial(peers.separate_blindly, "auxiva", 0.256),
@@ -76,22 +85,40 @@ def _contender(name: str, method: MethodLike, own_digest: Callable[[], str]) -> 
     if key == MIXTURE:
         return Mixture(name, MIXTURE)
     if key == ORACLE or key in PEERS:
-        code = digest(key, code_digest("compare/peers.py", libraries=["pyroomacoustics"]))
+        code = digest(
+            key,
+            code_digest("compare/peers.py", "compare/piecewise.py", libraries=["pyroomacoustics"]),
+        )
         if key == ORACLE:
             return Oracle(name, code, trusted=True)
         if find_spec("pyroomacoustics") is None:
             raise InputError(f"{method} needs pyroomacoustics: install the `compare` extra.")
         return Peer(name, digest(code, PEERS[key].args), True, PEERS[key], key != "fastmnmf2")
-    known = method_names()
-    if method not in known and key.removesuffix(NO_HEAD) not in known:
-        choices = ", ".join([*known, f"smc{NO_HEAD}", *PEERS, ORACLE, MIXTURE])
+    return _pipeline_method(name, method, own_digest)
+
+
+def _pipeline_method(name: str, method: str, own_digest: Callable[[], str]) -> Contender:
+    """A registered method, in any case, perhaps with endings that say what it is not told."""
+    names = method_names()
+    known = {known.lower(): known for known in reversed(names)}
+    key, endings = method.lower(), set[str]()
+    while key not in known and (ending := next(filter(key.endswith, (NO_HEAD, NO_COUNT)), "")):
+        key, endings = key.removesuffix(ending), endings | {ending}
+    if key not in known:
+        choices = ", ".join([*names, f"smc{NO_HEAD}", f"smc{NO_COUNT}", *PEERS, ORACLE, MIXTURE])
         raise InputError(
             f"There is no method {method!r}. Choose from {choices}, or MODULE:FUNCTION."
         )
-    entry = find_method(method if method in known else key.removesuffix(NO_HEAD))
-    if not entry.built_in:
-        return _users(name, entry, own_digest)
-    return Separator(name, digest(key, own_digest()), True, entry, not key.endswith(NO_HEAD))
+    entry = find_method(method if method in names else known[key])
+    if entry.built_in:
+        contender: Contender = PipelineMethod(name, digest(key, own_digest()), True, entry)
+    else:
+        contender = _users(name, entry, own_digest)
+    if NO_HEAD in endings and isinstance(contender, PipelineMethod):
+        contender = replace(contender, with_head=False)
+    if NO_COUNT in endings and not contender.can_count:
+        raise InputError(f"{entry.name} cannot count talkers. Leave out {NO_COUNT}.")
+    return contender.without_count() if NO_COUNT in endings else contender
 
 
 def _users(name: str, entry: MethodEntry, own_digest: Callable[[], str]) -> Contender:
@@ -102,7 +129,7 @@ def _users(name: str, entry: MethodEntry, own_digest: Callable[[], str]) -> Cont
     code = callable_digest(function)
     yields = inspect.isgeneratorfunction(inspect.unwrap(function))
     if "settings" in parameters or (yields and len(parameters) == 2 and "rate" not in parameters):
-        return Separator(name, digest(code, own_digest()), False, entry)
+        return PipelineMethod(name, digest(code, own_digest()), False, entry)
     return Function(name, code, False, function)
 
 

@@ -1,131 +1,155 @@
 """Which metrics there are, and each one's values for one method on one scene."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from importlib.util import find_spec
+from itertools import starmap
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from casa.compare.digests import code_digest, digest
-from casa.compare.scenes import Samples, Scene
-from casa.compare.stem_folders import Stems, resample
+from casa.compare.matching import Matching
 from casa.errors import InputError
-from casa.filterbanks.protocol import RATE
-from casa.metrics import hearing, intelligibility, interaural, localisation, sdr, swaps
+from casa.metrics import diarisation, hearing, intelligibility, interaural, localisation, sdr, swaps
 from casa.metrics.audiogram import Audiogram
+from casa.metrics.rttm import read_rttm
 
 Values = dict[str, float]
+Pair = tuple[NDArray[np.float32], NDArray[np.float32]]
 
 CLEAN_DB = 40
 """A lone talker this far above the rest leaves nothing to gain."""
 
+_PIECE_S = 60
+_HEARING_PIECE_S = 20  # These models hold dozens of bands at the full rate.
+
 _log = logging.getLogger(__name__)
 
 
-class Evidence:
-    """A scene's audio, and the stem that was matched to each talker."""
+@dataclass(frozen=True, slots=True)
+class Hearing:
+    """The listener of HASPI, and the seed of its noise."""
 
-    def __init__(
-        self, scene: Scene, mixture: Samples, stems: Stems, audiogram: Audiogram, seed: int
-    ) -> None:
-        self.scene, self.mixture, self.audiogram, self.seed = scene, mixture, audiogram, seed
-        self.images = list(scene.read_images())
-        for image, path in zip(self.images, scene.images, strict=True):
-            if not image.any():
-                raise InputError(f"{path} is silent, so there is nothing to measure against.")
-        self.order = sdr.match_stems(stems.audio, self.images)
-        self.stems = [stems.audio[index] for index in self.order]
-        self.courses = [stems.courses[index] for index in self.order if stems.courses]
-        if not all(stem.any() for stem in self.stems):
-            raise InputError("A talker's stem is silent, and SI-SDR is not defined for silence.")
-
-    @cached_property
-    def pairs(self) -> list[tuple[Samples, Samples]]:
-        """Each talker's (stem, image) at the analysis rate."""
-        return [
-            (resample(stem, self.scene.rate, RATE), resample(image, self.scene.rate, RATE))
-            for stem, image in zip(self.stems, self.images, strict=True)
-        ]
-
-    @cached_property
-    def better_ears(self) -> list[tuple[Samples, Samples]]:
-        """`pairs` at each talker's better ear."""
-        ears = [intelligibility.better_ear(image, self.mixture) for image in self.images]
-        return [
-            (stem[ear], image[ear]) for ear, (stem, image) in zip(ears, self.pairs, strict=True)
-        ]
+    audiogram: Audiogram
+    seed: int
 
 
-def _mean(measure: Callable[..., float], *columns: Sequence[object]) -> float:
-    return float(np.mean([measure(*arguments) for arguments in zip(*columns, strict=True)]))
+def _by_piece(
+    found: Matching,
+    measure: Callable[[Iterator[Pair]], Iterable[ArrayLike]],
+    longest_s: float,
+    *,
+    better_ear: bool = False,
+) -> NDArray[np.float64]:
+    """The mean over talkers of what `measure` gives for each piece of (stem, image).
+
+    Pieces weigh as much as the talker speaks in them.
+    """
+    pieces = [found.speech_pieces(talker, longest_s) for talker in range(len(found.order))]
+
+    def pair(talker: int, span: tuple[int, int]) -> Pair:
+        stem, image, mixture = found.read(talker, span)
+        ears = intelligibility.better_ear(image, mixture) if better_ear else slice(None)
+        return stem[ears], image[ears]
+
+    values = measure(pair(talker, span) for talker, own in enumerate(pieces) for span in own)
+    weights = [speech_s / sum(own.values()) for own in pieces for speech_s in own.values()]
+    return np.average(np.array(list(values), float), axis=0, weights=weights)
 
 
-def _si_sdr(found: Evidence) -> Values:
-    after = _mean(sdr.si_sdr_db, found.stems, found.images)
-    before = _mean(sdr.si_sdr_db, [found.mixture] * len(found.images), found.images)
-    values = {
-        "si_sdr_db": after,
-        "output_snr_db": _mean(sdr.snr_db, found.stems, found.images),
-    }
-    clean = len(found.images) == 1 and before > CLEAN_DB
+def _si_sdr(found: Matching, _: Hearing) -> Values:
+    after = float(np.mean(found.ratios_db(sdr.si_sdr_of_sums, found.order)))
+    before = float(np.mean(found.ratios_db(sdr.si_sdr_of_sums, [None] * len(found.order))))
+    snr_db = float(np.mean(found.ratios_db(sdr.snr_of_sums, found.order)))
+    values = {"si_sdr_db": after, "output_snr_db": snr_db}
+    clean = len(found.order) == 1 and before > CLEAN_DB
     return values if clean else values | {"si_sdr_gain_db": after - before}
 
 
-def _stoi(found: Evidence) -> Values:
-    return {"stoi": float(np.mean([intelligibility.stoi(*pair) for pair in found.better_ears]))}
+def _stoi(found: Matching, _: Hearing) -> Values:
+    measure = partial(starmap, intelligibility.stoi)
+    return {"stoi": float(_by_piece(found, measure, _PIECE_S, better_ear=True))}
 
 
-def _pesq(found: Evidence) -> Values:
-    return {
-        "pesq": float(
-            np.mean(intelligibility.pesq(*map(list, zip(*found.better_ears, strict=True))))
-        )
-    }
+def _pesq(found: Matching, _: Hearing) -> Values:
+    longest_s = intelligibility.PESQ_LONGEST_S
+    return {"pesq": float(_by_piece(found, intelligibility.pesq, longest_s, better_ear=True))}
 
 
-def _cues(found: Evidence) -> Values:
+def _cues(found: Matching, _: Hearing) -> Values:
     if found.scene.n_channels != 2:
         return {}
-    time_us, level_db = np.mean([interaural.cue_errors(*pair) for pair in found.pairs], axis=0)
+    time_us, level_db = _by_piece(found, partial(starmap, interaural.cue_errors), _PIECE_S)
     return {"itd_error_us": float(time_us), "ild_error_db": float(level_db)}
 
 
-def _directions(found: Evidence) -> Values:
-    true, rate = found.scene.courses, found.scene.rate
-    if not (found.courses and true):
+def _directions(found: Matching, _: Hearing) -> Values:
+    scene = found.scene
+    if not (scene.tracks and (tracks := found.output.read_tracks())):
         return {}
-    errors = localisation.direction_errors_deg(found.courses, true, found.images, rate)
+    envelopes, rate = found.envelopes
+    talkers = [
+        (tracks[index], scene.tracks[talker], envelopes[talker])
+        for talker, index in enumerate(found.order)
+        if index is not None and talker != scene.wearer
+    ]
+    if not talkers:
+        return {}
+    own, true, sounds = zip(*talkers, strict=True)
+    errors = localisation.direction_errors_deg(own, true, sounds, rate)
     names = ("azimuth_error_deg", "elevation_error_deg", "left_right_error_deg")
-    lock_on_s = _mean(localisation.lock_on_s, found.courses, true, found.images, [rate] * len(true))
+    lock_on_s = float(np.mean([localisation.lock_on_s(*talker, rate) for talker in talkers]))
     return dict(zip(names, errors.tolist(), strict=True)) | {"lock_on_s": lock_on_s}
 
 
-def _swaps(found: Evidence) -> Values:
-    if len(found.images) < 2:
+def _swaps(found: Matching, _: Hearing) -> Values:
+    return {"identity_swaps": swaps.count_swaps(found.products)} if len(found.order) > 1 else {}
+
+
+def _wrong_stem(found: Matching, _: Hearing) -> Values:
+    if len(found.order) < 2 and not found.counts:
         return {}
-    return {"identity_swaps": swaps.count_swaps(found.stems, found.images, found.scene.rate)}
+    return {"wrong_stem_pct": 100 * swaps.wrong_stem_share(found.products, found.order)}
 
 
-def _mbstoi(found: Evidence) -> Values:
+def _diarisation(found: Matching, _: Hearing) -> Values:
+    scene, products = found.scene, found.products
+    if scene.turns is None:
+        true = diarisation.spans_from_levels(products.image_energy, products.step_s)
+    else:
+        true = list(read_rttm(scene.turns).values())
+    if (claimed := found.output.read_turns()) is None:
+        claimed = diarisation.spans_from_levels(products.stem_energy, products.step_s)
+    error = diarisation.diarisation_error(claimed, true, scene.n_samples / scene.rate)
+    return {"diarisation_error_pct": 100 * error}
+
+
+def _counting(found: Matching, _: Hearing) -> Values:
+    error = abs(found.n_sounding - len(found.order))
+    return {"counted_right_pct": 100.0 * (not error), "count_error": error} if found.counts else {}
+
+
+def _mbstoi(found: Matching, _: Hearing) -> Values:
     if found.scene.n_channels != 2:
         return {}
-    return {"mbstoi": float(np.mean([hearing.mbstoi(*pair) for pair in found.pairs]))}
+    return {"mbstoi": float(_by_piece(found, partial(starmap, hearing.mbstoi), _HEARING_PIECE_S))}
 
 
-def _haspi(found: Evidence) -> Values:
+def _haspi(found: Matching, listener: Hearing) -> Values:
     if found.scene.n_channels > 2:
         return {}
-    scores = [hearing.haspi(*pair, found.audiogram, found.seed) for pair in found.pairs]
-    return {"haspi": float(np.mean(scores))}
+    haspi = partial(hearing.haspi, audiogram=listener.audiogram, seed=listener.seed)
+    return {"haspi": float(_by_piece(found, partial(starmap, haspi), _HEARING_PIECE_S))}
 
 
 @dataclass(frozen=True, slots=True)
 class Metric:
     """`measure` gives no value where it does not apply. It `needs` (module, library, extra)."""
 
-    measure: Callable[[Evidence], Values]
+    measure: Callable[[Matching, Hearing], Values]
     needs: tuple[str, str, str] | None = None
 
     @property
@@ -140,6 +164,9 @@ METRICS = {
     "cues": Metric(_cues),
     "directions": Metric(_directions),
     "swaps": Metric(_swaps),
+    "diarisation": Metric(_diarisation),
+    "wrong-stem": Metric(_wrong_stem),
+    "counting": Metric(_counting),
     "mbstoi": Metric(_mbstoi, ("clarity", "pyclarity", "hearing")),
     "haspi": Metric(_haspi, ("clarity", "pyclarity", "hearing")),
 }
@@ -151,8 +178,13 @@ def choose_metrics(names: Sequence[str] | None, audiogram: Audiogram | None) -> 
         names = [name for name, metric in METRICS.items() if metric.installed]
         if not {"stoi", "pesq"} <= set(names):
             _log.info("STOI and PESQ need the `compare` extra.")
-    names = [name.lower() for name in ([names] if isinstance(names, str) else names)]
-    code = code_digest("metrics/*.py", "compare/scoring.py", "compare/stems.py")
+    names = [
+        name.lower().replace("diariz", "diaris")
+        for name in ([names] if isinstance(names, str) else names)
+    ]
+    code = code_digest(
+        "metrics/*.py", "compare/scoring.py", "compare/matching.py", "compare/*_folders.py"
+    )
     chosen = {}
     for name in ["si-sdr", *names, *(["haspi"] if audiogram else [])]:
         if (metric := METRICS.get(name)) is None:

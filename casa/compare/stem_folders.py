@@ -1,98 +1,148 @@
-"""Folders of stems: voice_<k>.wav, perhaps with tracks.csv and seconds.txt."""
+"""Folders of stems: voice_<k>.wav, perhaps with tracks.csv, turns.rttm and seconds.txt."""
 
-import csv
-from collections import defaultdict
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soxr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from casa.audio.reading import read_audio, time_is_first
-from casa.audio.samples import padded_slice
-from casa.compare.scenes import Samples, in_natural_order
+from casa.audio.reading import load_audio, time_is_first
+from casa.audio.resampling import Resampler
+from casa.audio.samples import Samples, padded_slice, spans
+from casa.audio.writing import WavWriter, open_wav
+from casa.compare.scene_folders import StoredScene, in_natural_order
 from casa.errors import InputError
-from casa.metrics.localisation import TrueTrack
+from casa.estimate.types import voice_name
+from casa.metrics.diarisation import Spans, spans_from_activity
+from casa.metrics.localisation import DirectionTrack
+from casa.metrics.rttm import TURNS, read_rttm
+from casa.metrics.spreadsheet import read_columns
 from casa.separation import tracks_file
 
 TRACKS, SECONDS = tracks_file.FILE_NAME, "seconds.txt"
-_ENDINGS = {".wav", ".flac", ".aif", ".aiff", ".ogg", ".mp3"}
+_ENDINGS = {".wav", ".flac", ".aif", ".aiff", ".ogg", ".opus", ".mp3", ".m4a"}
 _NOT_TALKERS = {"mix", "mixture", "remix", "background", "noise"}
 _LENGTH_SLACK_S = 0.5  # Frame-based programs pad or drop the end.
+_TRACK_COLUMNS = ("time_s", "voice", "azimuth_deg", "elevation_deg")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Stems:
-    """Audio shaped like the mixture, in any order, and each one's track if there are any."""
+class MethodOutput:
+    """Stems shaped like the mixture, in any order, and the tables that came with them."""
 
-    audio: Sequence[Samples]
-    courses: Sequence[TrueTrack] = ()
+    stems: Sequence[Samples]
+    tracks_file: Path | None = None
+    turns_file: Path | None = None
+
+    def read_tracks(self) -> list[DirectionTrack]:
+        """A track for each stem, or none at all."""
+        if self.tracks_file is None:
+            return []
+        voices = _read_voices(self.tracks_file)
+        if len(voices) != len(self.stems):
+            raise InputError(
+                f"{self.tracks_file} has {len(voices)} track(s) for {len(self.stems)} stem(s)."
+            )
+        return [DirectionTrack(v["time_s"], v["azimuth_deg"], v["elevation_deg"]) for v in voices]
+
+    def read_turns(self) -> list[Spans] | None:
+        """Who spoke when by the method's own account, if it gave one."""
+        if self.turns_file is not None:
+            return list(read_rttm(self.turns_file).values())
+        voices = _read_voices(self.tracks_file, "activity") if self.tracks_file else []
+        if voices and "activity" in voices[0]:
+            return [spans_from_activity(voice["time_s"], voice["activity"]) for voice in voices]
+        return None
 
 
-def stem_files(folder: Path) -> list[Path]:
+class Resampled:
+    """A sound at another rate, cut or padded to `n_samples`."""
+
+    def __init__(self, sound: Samples, rate: int, new_rate: int, n_samples: int | None = None):
+        self._sound, self._resampler = sound, Resampler(rate, new_rate)
+        self.n_channels = sound.n_channels
+        self.n_samples = n_samples or self._resampler.count(sound.n_samples)
+
+    def read(self, start: int, stop: int) -> NDArray[np.float32]:
+        inside = self._resampler.read(
+            self._sound.read, start, max(start, min(stop, self.n_samples))
+        )
+        return padded_slice(inside, 0, stop - start)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Nothing, if there is no such folder."""
+    return list(folder.iterdir()) if folder.is_dir() else []
+
+
+def stem_files(files: Iterable[Path]) -> list[Path]:
     """The voice_<k> files, or failing those all audio that is not named as something else."""
-    paths = sorted(folder.iterdir(), key=in_natural_order) if folder.is_dir() else []
+    paths = sorted(files, key=in_natural_order)
     audio = [path for path in paths if path.suffix.lower() in _ENDINGS and path.name[0] != "."]
     voices = [path for path in audio if path.name.lower().startswith("voice_")]
     return voices or [path for path in audio if path.stem.lower() not in _NOT_TALKERS]
 
 
-def conform(stem: ArrayLike, shape: tuple[int, ...], rate: int, label: str) -> Samples:
-    """A stem in the mixture's (n_channels, n_samples), or an error that says how it differs."""
-    samples = np.asarray(stem, np.float32)
+def open_output(files: Sequence[Path], scene: StoredScene, scratch: Path) -> MethodOutput:
+    """The stems among a folder's files, at the mixture's rate and shape."""
+    stems = []
+    for path in stem_files(files):
+        audio = load_audio(path, scratch=scratch)
+        length = round(audio.samples.n_samples * scene.rate / audio.rate)
+        _require_shape((audio.samples.n_channels, length), scene.shape, scene.rate, str(path))
+        stems.append(Resampled(audio.samples, audio.rate, scene.rate, scene.n_samples))
+    by_name = {path.name.lower(): path for path in files}
+    return MethodOutput(stems, by_name.get(TRACKS), by_name.get(TURNS))
+
+
+def conform(stem: ArrayLike, shape: tuple[int, ...], rate: int) -> NDArray[np.floating]:
+    """A view of a stem as (n_channels, n_samples), or an error that says how it is unfit."""
+    samples = np.asarray(stem)
     samples = samples.T if time_is_first(samples.shape) else np.atleast_2d(samples)
-    if (
-        samples.shape[:-1] != shape[:-1]
-        or abs(samples.shape[1] - shape[1]) > _LENGTH_SLACK_S * rate
-    ):
-        raise InputError(
-            f"{label} has (channels, samples) {samples.shape}, but the mixture has {shape}."
-        )
-    if not np.isfinite(samples).all():
-        raise InputError(f"{label} holds NaN or infinite samples.")
-    return padded_slice(samples, 0, shape[1])
+    _require_shape(samples.shape, shape, rate, "A stem")
+    if not all(np.isfinite(padded_slice(samples, *span)).all() for span in spans(0, shape[1])):
+        raise InputError("A stem holds NaN or infinite samples.")
+    return samples[:, : shape[1]]
 
 
-def read_stems(folder: Path, shape: tuple[int, ...], rate: int) -> Stems:
-    """Read a folder's stems at the mixture's rate and shape."""
-    if not (paths := stem_files(folder)):
-        raise InputError(f"There are no stems in {folder}.")
-    audio = []
-    for path in paths:
-        samples, own_rate = read_audio(path)
-        audio.append(conform(resample(samples, own_rate, rate), shape, rate, str(path)))
-    return Stems(audio, _read_courses(folder / TRACKS, len(audio)))
-
-
-def resample(samples: Samples, rate: int, new_rate: int) -> Samples:
-    """Of (n_channels, n_samples)."""
-    return samples if rate == new_rate else soxr.resample(samples.T, rate, new_rate).T
+def write_stems(
+    folder: Path, scene: StoredScene, pieces: Iterable[tuple[int, Iterable[NDArray[np.floating]]]]
+) -> None:
+    """Write voice_<k>.wav from pieces, each the first sample and every stem from there."""
+    writers: list[WavWriter] = []
+    with ExitStack() as files:
+        for start, stems in pieces:
+            for index, stem in enumerate(stems):
+                if index == len(writers):
+                    path = folder / f"{voice_name(index)}.wav"
+                    writers.append(files.enter_context(open_wav(path, scene.rate, *scene.shape)))
+                for first, last in spans(0, stem.shape[1]):
+                    writers[index].write(start + first, padded_slice(stem, first, last))
 
 
 def read_seconds(folder: Path) -> float | None:
     """The run time that a program noted beside its stems."""
-    path = folder / SECONDS
+    if not (path := folder / SECONDS).exists():
+        return None
     try:
-        return float(path.read_text("utf-8-sig")) if path.exists() else None
+        if not 0 <= (seconds := float(path.read_text("utf-8-sig"))) < math.inf:
+            raise ValueError
     except ValueError:
-        raise InputError(f"{path} must hold one number.") from None
+        raise InputError(f"{path} must hold one number of seconds, such as 2.5.") from None
+    return seconds
 
 
-def _read_courses(path: Path, n_stems: int) -> list[TrueTrack]:
-    if not path.exists():
-        return []
-    moments = defaultdict(list)
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as stream:
-            for row in csv.DictReader(stream, skipinitialspace=True):
-                values = (row[column] for column in ("time_s", "azimuth_deg", "elevation_deg"))
-                moments[int(row["voice"])].append(tuple(map(float, values)))
-    except (KeyError, ValueError, TypeError, csv.Error) as error:
-        raise InputError(
-            f"{path} needs numbers under time_s, voice, azimuth_deg and elevation_deg: {error}."
-        ) from error
-    if len(moments) != n_stems:
-        raise InputError(f"{path} has {len(moments)} track(s) for {n_stems} stem(s).")
-    return [TrueTrack(*np.array(sorted(moments[voice])).T) for voice in sorted(moments)]
+def _require_shape(found: tuple[int, ...], shape: tuple[int, ...], rate: int, label: str) -> None:
+    if found[:-1] != shape[:-1] or abs(found[1] - shape[1]) > _LENGTH_SLACK_S * rate:
+        raise InputError(f"{label} has (channels, samples) {found}, but the mixture has {shape}.")
+
+
+def _read_voices(path: Path, *optional: str) -> list[dict[str, NDArray[np.float64]]]:
+    """The columns of each voice, in the order of their numbers and of time."""
+    table = read_columns(path, _TRACK_COLUMNS, optional)
+    order = np.argsort(table["time_s"], kind="stable")
+    rows = (order[table["voice"][order] == voice] for voice in np.unique(table["voice"]))
+    return [{name: column[own] for name, column in table.items()} for own in rows]

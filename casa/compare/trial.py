@@ -4,35 +4,34 @@ The stems and run.json lie in runs/<method>/<scene>/. The run and each metric ca
 what they depend on, and are reused only while that is unchanged. Failures are always tried again.
 """
 
-import json
+import errno
 import math
-import time
+import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from casa.audio.writing import write_audio
 from casa.compare.contenders import Contender, NotApplicable, Runnable, Written, in_words
-from casa.compare.digests import digest, files_digest
+from casa.compare.digests import digest
+from casa.compare.matching import Matching
+from casa.compare.records import RUN_RECORD, RUNS, RunRecord, earlier_run
 from casa.compare.results import FAILED, NOT_APPLICABLE, OK, Score
-from casa.compare.scenes import Samples, Scene
-from casa.compare.scoring import METRICS, Evidence, Values
-from casa.compare.stem_folders import TRACKS, Stems, conform, read_seconds, read_stems, stem_files
+from casa.compare.scene_folders import StoredScene
+from casa.compare.scoring import METRICS, Hearing, Values
+from casa.compare.stem_folders import MethodOutput, files_in, open_output, read_seconds, stem_files
+from casa.compare.stopwatch import Stopwatch
 from casa.errors import CasaError, InputError
-from casa.estimate.types import Tracks, voice_name
 from casa.metrics.audiogram import Audiogram
-from casa.separation.tracks_file import write_tracks
-from casa.storage.atomic import output_file, output_folder
+from casa.storage.atomic import output_folder
+from casa.storage.overwriting import inventory, unchanged
 
 Result = TypeVar("Result")
 
-FORMAT_VERSION = 1
-RUNS = "runs"
-_RECORD = "run.json"
 _WARM_UP_S = 1
 _MAX_NOTE = 300
 
@@ -48,24 +47,12 @@ class Terms:
     audiogram: Audiogram
     seed: int
     fresh: bool
-
-
-@dataclass(slots=True)
-class _Record:
-    """The content of run.json."""
-
-    run_digest: str
-    stems_digest: str = ""
-    times: Values = field(default_factory=dict)
-    order: list[int] = field(default_factory=list)
-    metric_digests: dict[str, str] = field(default_factory=dict)
-    values: dict[str, Values] = field(default_factory=dict)
-    format_version: int = FORMAT_VERSION
+    force: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Trial:
-    scene: Scene
+    scene: StoredScene
     contender: Contender
     terms: Terms
 
@@ -74,20 +61,25 @@ class Trial:
         method = quote(self.contender.name, safe="", errors="backslashreplace")
         return self.terms.output / RUNS / method / self.scene.name
 
-    def stems(self, mixture: Samples) -> Stems:
+    def output(self) -> MethodOutput:
         """What the method gave, once it has run."""
         if isinstance(self.contender, Written):
-            return read_stems(
-                self.contender.folder / self.scene.name, mixture.shape, self.scene.rate
+            folder = self.contender.folder / self.scene.name
+            files = files_in(folder)
+            if not (files if self.contender.counts else stem_files(files)):
+                raise InputError(f"There are no stems in {folder}.")
+            return open_output(files, self.scene, self.folder)
+        if isinstance(self.contender, Runnable) and (record := RunRecord.read(self.folder)):
+            return open_output(
+                [self.folder / name for name in record.files], self.scene, self.folder
             )
-        if isinstance(self.contender, Runnable):
-            return read_stems(self.folder, mixture.shape, self.scene.rate)
-        return Stems([mixture] * len(self.scene.images))
+        return MethodOutput([self.scene.open_mixture(self.folder)] * len(self.scene.images))
 
     def outcome(self, status: str, note: str) -> Score:
         """A row with no values."""
         told = self._told() if status != NOT_APPLICABLE else ""
-        return Score(self.scene.name, self.contender.name, self.scene.kind, status, told, note)
+        scene, note = self.scene, self._note(note)
+        return Score(scene.name, self.contender.name, scene.kind, status, told, note)
 
     def run(self) -> Score:
         """Do whatever is not on disk yet. Only a failure to write the output is raised."""
@@ -110,7 +102,7 @@ class Trial:
             status=OK,
             told=self._told(),
             values=values,
-            failed_metrics=failures,
+            failed_metrics={name: self._note(why) for name, why in failures.items()},
             order=tuple(record.order),
         )
 
@@ -118,72 +110,84 @@ class Trial:
         written = isinstance(self.contender, Written)
         return "unknown" if written else in_words(self.contender.tell(self.scene))
 
+    def _note(self, message: str) -> str:
+        scene, contender = self.scene, self.contender
+        places = [scene.folder.parent, self.terms.output.parent]
+        places += [contender.folder.parent] if isinstance(contender, Written) else []
+        if scene.head and scene.head.parent != scene.folder:
+            places.append(scene.head.parent)
+        return as_note(message, places)
+
     def _run_digest(self) -> str:
         contender, scene = self.contender, self.scene
-        own = contender.digest, _guarded(lambda: contender.scene_digest(scene))
+        own = contender.digest, contender.counts, _guarded(lambda: contender.scene_digest(scene))
         return digest(scene.digest, own, self._told(), self.terms.seed)
 
-    def _stored(self) -> _Record | None:
-        try:
-            record = _Record(**json.loads((self.folder / _RECORD).read_bytes()))
-        except (OSError, ValueError, TypeError):
+    def _stored(self) -> RunRecord | None:
+        record = None if self.terms.fresh else RunRecord.read(self.folder)
+        if record is None or record.run_digest != self._run_digest():
             return None
-        wanted = FORMAT_VERSION, self._run_digest(), _stems_digest(self.folder)
-        valid = (record.format_version, record.run_digest, record.stems_digest) == wanted
-        return record if valid and not self.terms.fresh else None
+        return record if len(unchanged(self.folder, record.files)) == len(record.files) else None
 
-    def _separate(self) -> _Record:
-        record, contender = _Record(self._run_digest()), self.contender
-        ours = ["voice_*.wav", TRACKS, _RECORD]
-        with output_folder(self.folder, replaces=ours) as folder:
+    def _separate(self) -> RunRecord:
+        record, contender = RunRecord(self._run_digest()), self.contender
+        sure = [RUN_RECORD, *["voice_1.wav"] * isinstance(contender, Runnable)]
+        with output_folder(
+            self.folder, replaces=earlier_run(self.folder), writes=sure, force=self.terms.force
+        ) as folder:
             if isinstance(contender, Runnable):
-                (stems, tracks), record.times = _guarded(lambda: self._timed(contender))
-                for index, stem in enumerate(stems):
-                    write_audio(folder / f"{voice_name(index)}.wav", stem, self.scene.rate)
-                if tracks is not None:
-                    write_tracks(folder, tracks)
+                record.times = _guarded(lambda: self._timed(contender, folder))
             elif isinstance(contender, Written):
                 seconds = _guarded(lambda: read_seconds(contender.folder / self.scene.name))
                 record.times = {} if seconds is None else {"run_time_s": seconds}
-            record.stems_digest = _stems_digest(folder)
-            _save(record, folder)
+            record.files = inventory(folder)
+            record.save(folder)
         return record
 
-    def _timed(self, contender: Runnable) -> tuple[tuple[list[Samples], Tracks | None], Values]:
-        scene, mixture = self.scene, self.scene.read_mixture()
-        separate = contender.prepare(scene, contender.tell(scene), self.terms.seed)
+    def _timed(self, contender: Runnable, folder: Path) -> Values:
+        scene, seed, watch = self.scene, self.terms.seed, Stopwatch()
         if contender.trusted and contender.digest not in _warm:
-            # Importing and compiling happen once in a process, and are no part of a scene's time.
             with suppress(Exception):
-                separate(mixture[:, : _WARM_UP_S * scene.rate])
+                length = min(_WARM_UP_S * scene.rate, scene.n_samples)
+                contender.warm_up(scene, seed, scene.open_mixture(folder).read(0, length))
                 _warm.add(contender.digest)
-        wall, cpu = time.perf_counter(), time.process_time()
-        stems, tracks = separate(mixture)
-        times = {"run_time_s": time.perf_counter() - wall, "cpu_time_s": time.process_time() - cpu}
-        if len(stems) < len(scene.images):
-            raise InputError(f"It gave {len(stems)} stem(s) for {len(scene.images)} talker(s).")
-        return ([conform(s, mixture.shape, scene.rate, "A stem") for s in stems], tracks), times
+        contender.run(scene, seed, folder, watch)
+        return watch.times
 
-    def _score(self, record: _Record) -> dict[str, str]:
+    def _score(self, record: RunRecord) -> dict[str, str]:
         """Add the missing metrics to the record. Returns why any of them failed."""
-        wanted = self.terms.metrics
+        wanted, counts = self.terms.metrics, self.contender.counts
         missing = [name for name in wanted if record.metric_digests.get(name) != wanted[name]]
         if not missing:
             return {}
-        evidence, failures = _guarded(self._evidence), {}
-        record.order = evidence.order
+        try:
+            found = _guarded(lambda: Matching(self.scene, self.output(), counts, self.folder))
+        except _Failure:
+            record.run_digest = ""  # So that the method is tried again.
+            record.save(self.folder)
+            raise
+        record.order, failures = found.order, {}
         for name in missing:
             try:
-                record.values[name] = _guarded(lambda: _measure(name, evidence))  # noqa: B023
+                record.values[name] = _guarded(partial(self._measure, name, found))
                 record.metric_digests[name] = wanted[name]
             except _Failure as failure:
                 failures[name] = str(failure)
-        _save(record, self.folder)
+        record.save(self.folder)
         return failures
 
-    def _evidence(self) -> Evidence:
-        mixture, terms = self.scene.read_mixture(), self.terms
-        return Evidence(self.scene, mixture, self.stems(mixture), terms.audiogram, terms.seed)
+    def _measure(self, name: str, found: Matching) -> Values:
+        values = METRICS[name].measure(found, Hearing(self.terms.audiogram, self.terms.seed))
+        if not all(map(math.isfinite, values.values())):
+            raise CasaError("The result is not a finite number.")
+        return values
+
+
+def as_note(message: str, places: Iterable[Path]) -> str:
+    """One short line for the tables, which get shared: paths in it start from one of `places`."""
+    for place in sorted((p for p in places if p != p.parent), key=lambda p: -len(p.parts)):
+        message = message.replace(f"{place}{os.sep}", "")
+    return " ".join(message.split())[:_MAX_NOTE]
 
 
 class _Failure(Exception):
@@ -191,27 +195,13 @@ class _Failure(Exception):
 
 
 def _guarded(action: Callable[[], Result]) -> Result:
-    """Turn any error, a call of `sys.exit` included, into a `_Failure` of one short line."""
+    """Turn any error, a call of `sys.exit` included, into a `_Failure`."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # Results are checked to be finite.
             return action()
     except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
         kind = "" if isinstance(error, CasaError) else f"{type(error).__name__}: "
-        raise _Failure(kind + " ".join(str(error).split())[:_MAX_NOTE]) from error
-
-
-def _measure(name: str, evidence: Evidence) -> Values:
-    values = METRICS[name].measure(evidence)
-    if not all(map(math.isfinite, values.values())):
-        raise CasaError("The result is not a finite number.")
-    return values
-
-
-def _stems_digest(folder: Path) -> str:
-    return files_digest([*stem_files(folder), folder / TRACKS])
-
-
-def _save(record: _Record, folder: Path) -> None:
-    with output_file(folder / _RECORD) as partial:
-        partial.write_text(json.dumps(asdict(record), indent=1) + "\n")
+        raise _Failure(f"{kind}{error}") from error

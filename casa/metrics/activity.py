@@ -12,7 +12,7 @@ SPEAKING = 0.03
 
 
 def speaking_at(
-    image: Audio, rate: int, time_s: NDArray[np.floating], window_s: float
+    image: Audio, rate: float, time_s: NDArray[np.floating], window_s: float
 ) -> NDArray[np.bool_]:
     """Whether the talker speaks in a window centred on each moment: (n_moments,)."""
     energy = np.concatenate([[0.0], np.cumsum(np.square(image, dtype=np.float64).sum(0))])

@@ -1,12 +1,12 @@
 """A listener's hearing thresholds."""
 
-import csv
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from casa.errors import InputError
+from casa.metrics.spreadsheet import read_columns
 
 COLUMNS = ("frequency_hz", "left_db_hl", "right_db_hl")
 
@@ -26,23 +26,11 @@ def read_audiogram(source: str | PathLike[str]) -> Audiogram:
     if isinstance(source, str) and source[:1].isdigit() and ":" in source and not path.exists():
         pairs = (pair.split(":") for pair in source.split(",") if pair.strip())
         return _checked(source, ([*pair, pair[-1]] for pair in pairs))
-    try:
-        rows = list(csv.reader(path.read_text("utf-8-sig").splitlines(), skipinitialspace=True))
-    except OSError as error:
-        raise InputError(f"Cannot read the audiogram {path}: {error.strerror}.") from error
-    except (UnicodeError, csv.Error):
-        raise InputError(f"The audiogram {path} is not CSV text in UTF-8.") from None
-    header, *rows = [row for row in rows if "".join(row).strip()] or [[]]
-    header = [name.strip().lower() for name in header]
-    if sorted(header) != sorted(COLUMNS):
-        raise InputError(
-            f"The audiogram {path} must begin with the line {','.join(COLUMNS)}, with commas."
-        )
-    order = [header.index(name) for name in COLUMNS]
-    return _checked(path, ([row[i] for i in order] if len(row) == 3 else row for row in rows))
+    columns = read_columns(path, COLUMNS)
+    return _checked(path, zip(*(columns[name].tolist() for name in COLUMNS), strict=True))
 
 
-def _checked(label: object, rows: Iterable[Sequence[str]]) -> Audiogram:
+def _checked(label: object, rows: Iterable[Sequence[str | float]]) -> Audiogram:
     points = []
     for row in rows:
         try:
@@ -54,7 +42,7 @@ def _checked(label: object, rows: Iterable[Sequence[str]]) -> Audiogram:
         if not (20 <= frequency <= 20000 and -20 <= left <= 130 and -20 <= right <= 130):
             raise InputError(
                 f"The audiogram {label} has {row}; frequencies are 20 to 20000 Hz "
-                "and thresholds -20 to 130 dB HL."
+                "(with no mark between thousands) and thresholds -20 to 130 dB HL."
             )
         points.append((frequency, left, right))
     if len(points) < 2 or len({point[0] for point in points}) < len(points):

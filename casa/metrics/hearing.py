@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from casa.audio.samples import ArraySamples
 from casa.filterbanks.protocol import RATE
 from casa.metrics.audiogram import Audiogram
+from casa.metrics.diarisation import spans_from_levels
+from casa.metrics.products import STEP_S, step_energy
 from casa.metrics.sdr import Audio
 from casa.metrics.seeding import global_seed
 
@@ -39,6 +42,8 @@ def haspi(stem: Audio, image: Audio, audiogram: Audiogram, seed: int) -> float:
 
 
 def _calibrated(stem: Audio, image: Audio) -> tuple[Audio, Audio]:
-    """Both, under the one gain that gives the image unit power."""
-    scale = 1 / np.sqrt(np.square(image, dtype=np.float64).mean())
+    """Both, under the one gain that gives the image unit power during its turns."""
+    energy = step_energy(ArraySamples(image), round(STEP_S * RATE))
+    speech_s = np.diff(spans_from_levels(energy[None], STEP_S)[0]).sum()
+    scale = np.sqrt(min(speech_s * RATE, image.shape[1]) * len(image) / energy.sum())
     return stem * scale, image * scale

@@ -36,7 +36,9 @@ def cue_errors(stem: Audio, image: Audio) -> tuple[float, float]:
 
 def _cues(ears: Audio) -> tuple[Floats, Floats]:
     """Lag, (n_windows,), and power, (n_windows, n_octaves, 2), of two ears at any level."""
-    spectra = np.moveaxis(_STFT.analyse((ears / np.abs(ears).max()).astype(np.float32)), 0, -1)
+    spectra = np.moveaxis(
+        _STFT.analyse((ears / (np.abs(ears).max() or 1)).astype(np.float32)), 0, -1
+    )
     left, right = np.moveaxis(spectra[:, _TIMING_BINS], -1, 0)
     turns = np.outer(_STFT.frequencies_hz[_TIMING_BINS], _LAGS_S)
     correlation = windows(left * right.conj(), _FRAMES_IN_WINDOW) @ np.exp(2j * np.pi * turns)

@@ -1,4 +1,7 @@
-"""How far tracks are from where the talkers were."""
+"""How far tracks are from where the talkers were.
+
+Images only tell when a talker speaks, so their amplitude envelopes, at any rate, do as well.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +23,7 @@ Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class TrueTrack:
+class DirectionTrack:
     """One talker's direction over time. All three are (n_moments,), with time rising."""
 
     time_s: Floats
@@ -35,7 +38,10 @@ class TrueTrack:
 
 
 def direction_errors_deg(
-    found: Sequence[TrueTrack], true: Sequence[TrueTrack], images: Sequence[Audio], rate: int
+    found: Sequence[DirectionTrack],
+    true: Sequence[DirectionTrack],
+    images: Sequence[Audio],
+    rate: float,
 ) -> Floats:
     """Mean azimuth, elevation and left-right error over the true moments at which talkers speak."""
     errors = [
@@ -49,7 +55,7 @@ def direction_errors_deg(
     return pooled.mean(1)
 
 
-def lock_on_s(found: TrueTrack, true: TrueTrack, image: Audio, rate: int) -> float:
+def lock_on_s(found: DirectionTrack, true: DirectionTrack, image: Audio, rate: float) -> float:
     """Time from a talker's first sound until its left-right angle stays within 5 degrees for 0.2 s.
 
     A track that never does so is charged the rest of the recording.

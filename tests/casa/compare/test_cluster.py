@@ -18,7 +18,7 @@ distributed = pytest.importorskip("distributed")
 dask = pytest.importorskip("dask")
 pytestmark = pytest.mark.slow
 
-# Some time after each death (15 s by default), a LocalCluster closes that worker's nanny for good if
+# By default, 15 s after each death, a LocalCluster closes that worker's nanny for good if
 # no worker of its name is connected just then: a slow restart, or the restart after the next kill.
 NEVER_GIVE_UP = {"distributed.deploy.lost-worker-timeout": "1 day"}
 

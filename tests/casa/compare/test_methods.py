@@ -33,6 +33,7 @@ def compare(methods, metrics=(), **options):
     return compare_methods("scenes", "out", methods=methods, metrics=metrics, **options)
 
 
+@pytest.mark.slow
 def test_the_command_scores_peers_and_marks_what_does_not_apply(make_scene, run_casa, rows):
     pytest.importorskip("pyroomacoustics"), pytest.importorskip("pystoi")
     make_scene("pair", kind="panned")
@@ -54,6 +55,7 @@ def test_the_command_scores_peers_and_marks_what_does_not_apply(make_scene, run_
     )
 
 
+@pytest.mark.slow
 def test_peers_fail_on_silence_and_identical_channels_and_the_run_goes_on(make_scene):
     pytest.importorskip("pyroomacoustics")
     make_scene("good")
@@ -105,6 +107,7 @@ def test_a_faulty_method_is_recorded(make_scene, rows, method, cause):
     assert rows()["a", "plain"]["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_a_failed_metric_leaves_the_others_and_is_counted(make_scene, rows):
     pytest.importorskip("pystoi")
     make_scene("whole")
@@ -118,6 +121,7 @@ def test_a_failed_metric_leaves_the_others_and_is_counted(make_scene, rows):
     assert result.methods == ["oracle"] and float(rows()["whole", "oracle"]["stoi_gain"]) > 0
 
 
+@pytest.mark.slow
 def test_functions_from_a_file_and_an_entry_point_even_one_that_crashes(make_scene, monkeypatch):
     make_scene("a")
     Path("site/mine-1.dist-info").mkdir(parents=True)
@@ -126,13 +130,14 @@ def test_functions_from_a_file_and_an_entry_point_even_one_that_crashes(make_sce
     Path("site/packed.py").write_text(UNMIX)
     Path("loose.py").write_text(UNMIX)
     monkeypatch.syspath_prepend(Path("site").resolve())
-    result = compare(["loose:crash", "mine=loose.py:unmix", "EP"])
+    result = compare(["loose:crash", "mine=loose.py:unmix", "ep"])
     assert "crashed" in result.scores[0].note
-    assert result.mean("mine").value == result.mean("EP").value > 50
+    assert result.mean("mine").value == result.mean("ep").value > 50
     Path("loose.py").write_text(UNMIX.replace("0.3]", "0.25]"))
     assert compare(["mine=loose.py:unmix"]).mean("mine").value < 50
 
 
+@pytest.mark.slow
 def test_a_method_for_separate_gets_the_talkers_and_is_scored_on_its_tracks(make_scene):
     make_scene("a", time_s=[0.5, 1], azimuth=[[30, 30], [-20, -20]], elevation=[[0, 0], [0, 0]])
 
@@ -163,6 +168,7 @@ def test_stems_of_another_program_in_its_own_format(make_scene, run_casa, rows):
     assert missing["status"] == "failed" and "no stems" in run.out
 
 
+@pytest.mark.slow
 def test_scores_agree_with_the_referee(shared_data):
     def referee(script, *args):
         command = [sys.executable, shared_data / "referee" / script, *args]
@@ -190,6 +196,7 @@ def test_scores_agree_with_the_referee(shared_data):
         assert ours == pytest.approx(theirs[f"{angle} error, degrees"], abs=0.02)
 
 
+@pytest.mark.slow
 def test_our_methods_are_told_what_the_scene_has(make_scene):
     make_scene("enrolled", pans=[[1], [1]], clips=True)
     make_scene("unknown")
@@ -202,6 +209,7 @@ def test_our_methods_are_told_what_the_scene_has(make_scene):
         assert ends["enrolled", method] == "talkers, noise clip, enrolment clips"
 
 
+@pytest.mark.slow
 def test_enrolment_clips_reach_a_method_as_sources(make_scene, speech):
     make_scene("a", pans=[[1], [1]], clips=True)
     seen = []
@@ -211,8 +219,10 @@ def test_enrolment_clips_reach_a_method_as_sources(make_scene, speech):
     assert np.corrcoef(clip, speech[1, 24000:])[0, 1] > 0.99
 
 
+@pytest.mark.slow
 def test_a_missing_head_fails_and_is_not_replaced(make_scene):
-    make_scene("a", head="gone.sofa")
-    with_head, without = compare(["smc", "smc-no-head"]).scores
+    make_scene("a", head="/home/anna/gone.sofa")
+    with_head, without = compare(["SMC", "Smc-No-Head"]).scores
     assert with_head.status == "failed" and "gone.sofa" in with_head.note
+    assert "anna" not in with_head.note and str(Path.cwd()) not in with_head.note
     assert (without.status, without.told) == ("ok", "talkers")

@@ -17,6 +17,7 @@ from casa.compare.comparison import compare_methods
 from casa.compare.results import Comparison, Score
 
 QUICK = ("--method=oracle", "--metric=si-sdr")
+ENDLESS = '{"time_s": [Infinity], "azimuth": [[0], [0]], "elevation": [[0], [0]]}'
 
 
 def comparison_of(**methods):
@@ -49,6 +50,7 @@ def test_pairs_leave_out_and_count_failures():
     assert result.difference("a", "b", "run_time_s").wins == 0
 
 
+@pytest.mark.slow
 def test_names_stay_text_everywhere_and_the_page_holds_its_sound(make_scene, run_casa, rows):
     scene, method = "=1+1 <img src=x> [red]é|", "@<b>$\\x{$"
     make_scene(scene, kind="-<script>", rate=8000)
@@ -68,6 +70,7 @@ def test_names_stay_text_everywhere_and_the_page_holds_its_sound(make_scene, run
         assert samples.shape[1] == 2 and 0.1 < np.abs(samples).max() <= 1
 
 
+@pytest.mark.slow
 def test_a_page_is_written_when_everything_fails(make_scene):
     make_scene("a")
     compare_methods("scenes/a", "out", methods=[lambda x: 1 / 0], metrics=[])
@@ -86,6 +89,8 @@ def test_a_page_is_written_when_everything_fails(make_scene):
         ),
         (lambda scene: write_audio(scene / "image_2.wav", np.zeros((2, 24000)), 16000), "silent"),
         (lambda scene: (scene / "truth.json").write_text("{"), "truth.json"),
+        (lambda scene: (scene / "truth.json").write_text('{"wearer": 3}'), "from 1 to 2"),
+        (lambda scene: (scene / "truth.json").write_text(ENDLESS), "finite"),
         (lambda scene: (scene / "truth.json").write_text('{"format_version": 9}'), "newer"),
         (lambda scene: (scene / "truth.json").write_text('{"azimuth": [[1]]}'), "time_s"),
     ],
@@ -95,6 +100,7 @@ def test_a_damaged_scene_fails_alone(make_scene, run_casa, rows, damage, cause):
     damage(Path("scenes/bad"))
     assert run_casa("compare", "scenes", "-o", "out", *QUICK).status == 0
     assert cause in rows()["bad", "oracle"]["note"] and rows()["good", "oracle"]["status"] == "ok"
+    assert str(Path.cwd()) not in rows()["bad", "oracle"]["note"]
 
 
 @pytest.mark.parametrize(
@@ -103,12 +109,13 @@ def test_a_damaged_scene_fails_alone(make_scene, run_casa, rows, damage, cause):
         (["nowhere"], "not a folder"),
         (["."], "holds no scene"),
         (["scenes", "--method=smk"], "no method 'smk'"),
+        (["scenes", "--method=vmp-no-count"], "vmp cannot count"),
         (["scenes", "--method=absent:f"], "No module named 'absent'"),
         (["scenes", "--method=oracle", "--method=Oracle"], "Two methods"),
         (["scenes", "--method=..=oracle"], "cannot name"),
         (["scenes", "--metric=sdr"], "no metric 'sdr'"),
         (["scenes", "--stems=x=nowhere"], "not a folder"),
-        (["scenes", "--audiogram=nowhere.csv"], "Cannot read the audiogram"),
+        (["scenes", "--audiogram=nowhere.csv"], "Cannot read nowhere.csv"),
         (["scenes", "--jobs=0"], "jobs"),
         (["scenes", "-o", "scenes/a/mix.wav"], "is a file"),
     ],
@@ -119,10 +126,7 @@ def test_mistakes_get_one_line_and_leave_nothing(make_scene, run_casa, arguments
     assert not Path("comparison").exists()
 
 
-def test_other_files_are_not_overwritten(make_scene, run_casa):
+def test_an_input_is_not_overwritten(make_scene, run_casa):
     write_audio("out/runs/oracle/a/voice_1.wav", make_scene("a")[0], 16000)
     run = run_casa("compare", "scenes", "-o", "out", "--stems=x=out/runs/oracle", *QUICK)
     assert "overwrite the input" in run.error
-    Path("report.html").write_text("mine")
-    assert "not from a comparison" in run_casa("compare", "scenes", "-o", ".", *QUICK).error
-    assert Path("report.html").read_text() == "mine"

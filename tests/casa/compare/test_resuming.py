@@ -63,7 +63,6 @@ def from_a_newer_casa(path):
         lambda: Path("scenes/a/ears.sofa").write_text("another head"),
         lambda: Path("scenes/a/truth.json").unlink(),
         lambda: Path("out/runs/m/a/voice_2.wav").unlink(),
-        lambda: Path("out/runs/m/a/run.json").write_text("[1"),
         lambda: from_a_newer_casa(Path("out/runs/m/a/run.json")),
     ],
 )

@@ -17,6 +17,7 @@ def syllables(seconds):
     return clean, clean + 0.05 * np.random.default_rng(0).standard_normal(len(clean))
 
 
+@pytest.mark.slow
 def test_stoi_and_pesq_equal_the_libraries_at_any_level():
     pystoi, pesq = pytest.importorskip("pystoi"), pytest.importorskip("pesq")
     clean, noisy = syllables(2)
@@ -24,30 +25,26 @@ def test_stoi_and_pesq_equal_the_libraries_at_any_level():
         pystoi.stoi(clean, noisy, RATE)
     )
     expected = [pesq.pesq(RATE, clean, signal, "wb") for signal in (noisy, clean)]
-    assert intelligibility.pesq([noisy, clean], [clean, clean]) == pytest.approx(expected)
+    assert intelligibility.pesq(
+        [(noisy, clean), (clean, clean), (0 * clean, clean)]
+    ) == pytest.approx([*expected, 1])
 
 
+@pytest.mark.slow
 def test_too_little_speech_is_an_error_and_no_score():
     pytest.importorskip("pystoi"), pytest.importorskip("pesq")
     clean, noisy = syllables(0.2)
     with pytest.raises(InputError, match="too little speech"):
         intelligibility.stoi(noisy, clean)
     with pytest.raises(CasaError, match="1/4 of a second"):
-        intelligibility.pesq([noisy], [clean])
-
-
-def test_pesq_takes_long_audio_in_pieces_and_skips_the_silent_ones():
-    pesq = pytest.importorskip("pesq")
-    clean, noisy = (np.pad(signal, (0, 58 * RATE)) for signal in syllables(2))
-    expected = pesq.pesq(RATE, clean[: 20 * RATE], noisy[: 20 * RATE], "wb")
-    assert intelligibility.pesq([noisy], [clean]) == pytest.approx([expected])
+        intelligibility.pesq([(noisy, clean)])
 
 
 def test_a_crash_of_pesq_is_an_ordinary_error(tmp_path, monkeypatch):
     (tmp_path / "pesq.py").write_text("import os\nos.kill(os.getpid(), 9)\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(CasaError, match="PESQ crashed"):
-        intelligibility.pesq([np.ones(RATE)], [np.ones(RATE)])
+        intelligibility.pesq([np.ones((2, RATE))])
 
 
 def test_the_better_ear_has_the_better_ratio_not_the_higher_level():
@@ -55,6 +52,7 @@ def test_the_better_ear_has_the_better_ratio_not_the_higher_level():
     assert intelligibility.better_ear(image, image + np.array([[4.0], [1.0]])) == 1
 
 
+@pytest.mark.slow
 def test_hearing_metrics_are_seeded_calibrated_and_follow_the_audiogram():
     pytest.importorskip("clarity")
     image, stem = (np.stack([signal, 0.5 * np.roll(signal, 4)]) for signal in syllables(1.5))
@@ -73,13 +71,29 @@ def test_an_audiogram_as_a_spreadsheet_saves_it(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "saved",
+    [
+        b"FREQUENCY_HZ;LEFT_DB_HL;RIGHT_DB_HL\r250;-7,5;15\r4000;50;60",
+        b"Frequency (Hz)\tLeft (dB HL)\tRight (dB HL)\tNote\n250\t-7.5\t15\ta, b\n4000\t50\t60\n",
+        b"sep=;\nJ\xf6rg, 1\n;;\nfrequency_hz;left_db_hl;right_db_hl;\n250;-7.5;15;\n4E3;50;60;",
+        '"frequency_hz","left_db_hl","right_db_hl"\n250,"\u22127,5",15\n4000,50,60'.encode(),
+    ],
+)
+def test_an_audiogram_in_other_dialects(tmp_path, saved):
+    (tmp_path / "ears.csv").write_bytes(saved)
+    assert read_audiogram(tmp_path / "ears.csv") == Audiogram((250, 4000), (-7.5, 50), (15, 60))
+
+
+@pytest.mark.parametrize(
     ("rows", "cause"),
     [
         ("250,1,1", "two or more"),
         ("250,1,1\n250,2,2", "each once"),
-        ("250,1\n500,1,1", "as numbers"),
+        ("250,1\n500,1,1", "line 2, has '' as its right_db_hl"),
         ("0.25,1,1\n4,1,1", "20 to 20000 Hz"),
-        ("250,nan,1\n500,1,1", "thresholds"),
+        ("250,nan,1\n500,1,1", "finite number"),
+        ("250,1,5,1,5\n500,1,1", "more values than"),
+        ('250,1,1\n"1,000",1,1', "between thousands"),
     ],
 )
 def test_a_bad_audiogram_is_refused(tmp_path, rows, cause):

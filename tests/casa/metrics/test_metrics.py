@@ -3,18 +3,44 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from casa.audio.samples import ArraySamples
 from casa.errors import InputError
 from casa.metrics.interaural import cue_errors
-from casa.metrics.localisation import TrueTrack, direction_errors_deg, lock_on_s
+from casa.metrics.localisation import DirectionTrack, direction_errors_deg, lock_on_s
+from casa.metrics.products import step_energy, step_products
 from casa.metrics.sdr import match_stems, si_sdr_db, si_sdr_gains_db, snr_db
 from casa.metrics.seeding import global_seed
-from casa.metrics.swaps import count_swaps
+from casa.metrics.swaps import count_swaps, wrong_stem_share
 
 RATE = 16000
 
 
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape)
+
+
+def products(stems, images, rate=1000):
+    return step_products([*map(ArraySamples, stems)], [*map(ArraySamples, images)], rate)
+
+
+def test_products_are_those_of_the_whole_sounds():
+    stems, images = noise(3, 2, 150_001).astype("f4"), noise(2, 2, 150_001, seed=1).astype("f4")
+    found = products(stems, images, 22050)
+    assert found.cross.sum(-1) == pytest.approx(
+        np.einsum("scn,tcn->st", stems, images, dtype=float)
+    )
+    assert found.stem_energy[1, 40] == pytest.approx(np.sum(stems[1, :, 88200:90405] ** 2))
+    assert step_energy(ArraySamples(images[1]), 2205) == pytest.approx(found.image_energy[1])
+
+
+def test_speech_in_the_wrong_stem():
+    first = np.arange(10_000) < 6000
+    images = noise(2, 2, 10_000) * np.array([first, ~first])[:, None]
+    stems = images.copy()
+    stems[..., 1000:2500] = images[::-1, :, 1000:2500]
+    assert wrong_stem_share(products(stems, images), [0, 1]) == 0.15
+    assert wrong_stem_share(products([images.sum(0)], images), [0, None]) == 0.4
+    assert wrong_stem_share(products([], images), [None, None]) == 1
 
 
 @given(st.floats(-30, 60), st.floats(-12, 6), st.floats(-12, 6))
@@ -75,32 +101,32 @@ def test_swaps(span_s, swaps):
     images = noise(2, 2, 6000)
     stems, span = images.copy(), slice(*(round(1000 * s) for s in span_s))
     stems[..., span] = images[::-1, :, span]
-    assert count_swaps(stems, images, 1000) == swaps
+    assert count_swaps(products(stems, images)) == swaps
 
 
 def test_stems_that_separate_nothing_have_no_swaps():
     images = noise(2, 2, 9000)
-    assert count_swaps(images.sum(0) + 0.3 * noise(2, 2, 9000, seed=1), images, 1000) == 0
+    assert count_swaps(products(images.sum(0) + 0.3 * noise(2, 2, 9000, seed=1), images)) == 0
 
 
-def course(azimuth, elevation=0.0):
+def track(azimuth, elevation=0.0):
     time_s = np.arange(0, 4, 0.01)
-    return TrueTrack(time_s, np.resize(azimuth, 400).astype(float), np.full(400, elevation))
+    return DirectionTrack(time_s, np.resize(azimuth, 400).astype(float), np.full(400, elevation))
 
 
 def test_direction_errors_wrap_and_skip_silence():
     image = np.ones((2, 4000)) * (np.arange(4000) < 1500)
-    found = course([-179] * 200 + [90] * 200)
-    assert direction_errors_deg([found], [course(179)], [image], 1000) == pytest.approx([2, 0, 2])
-    behind = direction_errors_deg([course(150, 4)], [course(30, -4)], [image], 1000)
+    found = track([-179] * 200 + [90] * 200)
+    assert direction_errors_deg([found], [track(179)], [image], 1000) == pytest.approx([2, 0, 2])
+    behind = direction_errors_deg([track(150, 4)], [track(30, -4)], [image], 1000)
     assert behind == pytest.approx([120, 8, 0])
 
 
 def test_lock_on_counts_from_the_first_sound_and_ignores_a_lucky_moment():
     image = np.ones((2, 4000)) * (np.arange(4000) >= 1000)
-    found = course([0] * 110 + [30] * 5 + [0] * 35 + [28] * 250)
-    assert lock_on_s(found, course(30), image, 1000) == pytest.approx(0.5, abs=0.011)
-    assert lock_on_s(course(0), course(30), image, 1000) == pytest.approx(3, abs=0.011)
+    found = track([0] * 110 + [30] * 5 + [0] * 35 + [28] * 250)
+    assert lock_on_s(found, track(30), image, 1000) == pytest.approx(0.5, abs=0.011)
+    assert lock_on_s(track(0), track(30), image, 1000) == pytest.approx(3, abs=0.011)
 
 
 def test_the_global_seed_is_put_back():

@@ -3,50 +3,62 @@
 import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from casa.audio.reading import open_sound_file, read_audio
+from casa.audio.reading import load_audio
+from casa.audio.samples import Samples
 from casa.compare.digests import files_digest
 from casa.errors import InputError
-from casa.metrics.localisation import TrueTrack
+from casa.metrics.localisation import DirectionTrack
+from casa.metrics.rttm import TURNS
 from casa.scenes.folder import FORMAT_VERSION
 
 MAX_MINUTES = 60
 MAX_TALKERS = 16
 
-Samples = NDArray[np.float32]
-
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Scene:
-    """A scene's files and true directions. `clips` is empty unless every talker has one."""
+class StoredScene:
+    """A scene's files and true directions. `clips` is empty unless every talker has one.
+
+    `wearer` is the index of the talker who wears the microphones, and so has no direction.
+    """
 
     folder: Path
     kind: str
     rate: int
     n_channels: int
+    n_samples: int
     images: tuple[Path, ...]
     clips: tuple[Path, ...]
     noise_clip: Path | None
+    turns: Path | None
     head: Path | None
-    courses: tuple[TrueTrack, ...]
+    tracks: tuple[DirectionTrack, ...]
+    wearer: int | None
     digest: str
 
     @property
     def name(self) -> str:
         return self.folder.name
 
-    def read_mixture(self) -> Samples:
-        """(n_channels, n_samples)."""
-        return read_audio(self.folder / "mix.wav")[0]
+    @property
+    def mix(self) -> Path:
+        return self.folder / "mix.wav"
 
-    def read_images(self) -> Samples:
-        """(n_talkers, n_channels, n_samples)."""
-        return np.stack([read_audio(path)[0] for path in self.images])
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_channels, self.n_samples
+
+    def open_mixture(self, scratch: Path) -> Samples:
+        """If it is long, it is spooled in the folder `scratch`."""
+        return load_audio(self.mix, scratch=scratch).samples
+
+    def open_images(self, scratch: Path) -> list[Samples]:
+        return [load_audio(path, scratch=scratch).samples for path in self.images]
 
 
 def in_natural_order(path: Path) -> list[str | int]:
@@ -65,7 +77,7 @@ def find_scenes(folder: Path) -> list[Path]:
     return sorted(found, key=in_natural_order)
 
 
-def open_scene(folder: Path) -> Scene:
+def open_scene(folder: Path) -> StoredScene:
     """Check a scene's headers and truth.json, and fingerprint all that a result depends on."""
     mix, images = folder / "mix.wav", _images(folder)
     rate, n_channels, n_samples = layout = _layout(mix)
@@ -80,19 +92,22 @@ def open_scene(folder: Path) -> Scene:
             )
     clips = [folder / image.name.replace("image", "clip") for image in images]
     clips = clips if all(clip.exists() for clip in clips) else []
-    noise_clip = folder / "noise_clip.wav"
-    kind, head, courses = _read_truth(folder / "truth.json", len(images))
-    files = [mix, *images, *clips, noise_clip, folder / "truth.json", *([head] if head else [])]
-    return Scene(
+    noise_clip, turns, truth = folder / "noise_clip.wav", folder / TURNS, folder / "truth.json"
+    kind, head, tracks, wearer = _read_truth(truth, len(images))
+    files = [mix, *images, *clips, noise_clip, turns, truth, *([head] if head else [])]
+    return StoredScene(
         folder=folder,
         kind=kind,
         rate=rate,
         n_channels=n_channels,
+        n_samples=n_samples,
         images=tuple(images),
         clips=tuple(clips),
         noise_clip=noise_clip if noise_clip.exists() else None,
+        turns=turns if turns.exists() else None,
         head=head,
-        courses=courses,
+        tracks=tracks,
+        wearer=wearer,
         digest=files_digest(files),
     )
 
@@ -107,31 +122,42 @@ def _images(folder: Path) -> list[Path]:
 
 
 def _layout(path: Path) -> tuple[int, int, int]:
-    with open_sound_file(path) as file:
-        return file.samplerate, file.channels, file.frames
+    audio = load_audio(path)
+    return audio.rate, audio.samples.n_channels, audio.samples.n_samples
 
 
-def _read_truth(path: Path, n_talkers: int) -> tuple[str, Path | None, tuple[TrueTrack, ...]]:
+def _read_truth(
+    path: Path, n_talkers: int
+) -> tuple[str, Path | None, tuple[DirectionTrack, ...], int | None]:
     if not path.exists():
-        return "", None, ()
+        return "", None, (), None
     try:
         truth = json.loads(path.read_bytes())
         if truth.get("format_version", 1) > FORMAT_VERSION:
             raise ValueError("a newer casa wrote it")
-        head = path.parent / truth["head"] if truth.get("head") else None
-        courses = _courses(truth, n_talkers) if truth.get("azimuth") else ()
-        return str(truth.get("kind") or ""), head, courses
+        head = _find_head(path.parent, truth["head"]) if truth.get("head") else None
+        tracks = _tracks(truth, n_talkers) if truth.get("azimuth") else ()
+        if (wearer := truth.get("wearer")) not in (None, *range(1, n_talkers + 1)):
+            raise ValueError(f"wearer must be the number of a talker, from 1 to {n_talkers}")
+        return str(truth.get("kind") or ""), head, tracks, wearer and int(wearer) - 1
     except KeyError as error:
         raise InputError(f"{path} has azimuth but lacks {error}.") from error
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path} cannot be used: {error}.") from error
 
 
-def _courses(truth: dict[str, Any], n_talkers: int) -> tuple[TrueTrack, ...]:
+def _find_head(folder: Path, name: str) -> Path:
+    """A head that is not where the truth says is expected in the scene's folder."""
+    return folder / name if (folder / name).exists() else folder / PureWindowsPath(name).name
+
+
+def _tracks(truth: dict[str, Any], n_talkers: int) -> tuple[DirectionTrack, ...]:
     time_s = np.array(truth["time_s"], float)
     angles = np.array([truth["azimuth"], truth["elevation"]], float)
     if time_s.ndim != 1 or angles.shape != (2, n_talkers, len(time_s)) or not len(time_s):
         raise ValueError(f"azimuth and elevation need {n_talkers} row(s) as long as time_s")
-    if not (np.isfinite(angles).all() and (np.diff(time_s) > 0).all()):
-        raise ValueError("angles must be finite, and time_s must rise")
-    return tuple(TrueTrack(time_s, *pair) for pair in zip(*angles, strict=True))
+    if not (
+        np.isfinite(angles).all() and np.isfinite(time_s).all() and (np.diff(time_s) > 0).all()
+    ):
+        raise ValueError("times and angles must be finite, and time_s must rise")
+    return tuple(DirectionTrack(time_s, *pair) for pair in zip(*angles, strict=True))
