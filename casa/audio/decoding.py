@@ -43,9 +43,9 @@ class Decoder:
     def __init__(self, label: str, container: InputContainer, *, stale: bool) -> None:
         self._label, self._container = label, container
         stream = container.streams.best("audio")
-        if not isinstance(stream, av.AudioStream):
+        if not container.streams.audio:
             raise InputError(f"{label} has no sound track.")
-        if stream.codec_context is None or not stream.rate:
+        if not isinstance(stream, av.AudioStream) or stream.codec_context is None:
             raise _unreadable(label, "its sound cannot be decoded")
         self._stream, self._format = stream, container.format.name.partition(",")[0]
         if stale and self._format != "wav":

@@ -29,6 +29,7 @@ from casa.models.codebooks.corpus import (
 from casa.models.codebooks.counting import with_counts
 from casa.progress import announce_compiling, progress_bar
 from casa.storage.hdf5 import create_model
+from casa.storage.overwriting import protect_inputs
 from codebook import MAX_ENTRIES, Analysis, Codebook
 from codebook.entries import cluster
 
@@ -168,13 +169,14 @@ def _check_output(
     output: str | PathLike[str], inputs: Iterable[object], command: str, force: bool
 ) -> None:
     """Refuse, before the long work, a place that cannot or must not be written."""
+    protect_inputs(inputs, [Path(output)])
+    if Path(output).suffix.lower() in SOUND_ENDINGS:
+        raise InputError(f"{output} is named like audio. Give the codebook a name such as book.h5.")
     with (
         suppress(StopIteration),
         create_model(output, files.FORMAT, inputs, command=command, force=force),
     ):
         raise StopIteration
-    if Path(output).suffix.lower() in SOUND_ENDINGS:
-        raise InputError(f"{output} is named like audio. Give the codebook a name such as book.h5.")
 
 
 def _check_sizes(entries: int | None, frames: int | None, seed: int) -> None:

@@ -156,6 +156,7 @@ def test_resuming_redoes_what_changed_or_was_damaged(speech, clips, tmp_path, mo
     assert_same(resumed, build_codebook(speech, entries=50).codebook)
 
 
+@pytest.mark.slow
 def test_two_processes_write_the_same_file(speech, tmp_path):
     for copy in range(3):
         shutil.copytree(speech / "more", speech / f"copy{copy}")

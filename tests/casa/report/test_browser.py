@@ -13,6 +13,8 @@ webdriver = pytest.importorskip("selenium.webdriver")
 from selenium.webdriver import ActionChains, Keys  # noqa: E402
 from selenium.webdriver.support.wait import WebDriverWait  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 RATE, TAP = 16000, 8192
 TIME_S = np.arange(12 * RATE) / RATE
 LOW, HIGH = (np.tile(0.01 * np.sin(2 * np.pi * hz * TIME_S), (2, 1)) for hz in (250, 2000))

@@ -11,6 +11,8 @@ from casa.cli.startup import _TESTED_NUMBA
 from casa.demonstration.demo import demo_scene
 from casa.metrics.sdr import si_sdr_db
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def mix():
