@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from casa.audio.finding import SOUND_ENDINGS
 from casa.audio.reading import load_audio, time_is_first
 from casa.audio.resampling import Resampler
 from casa.audio.samples import Samples, padded_slice, spans
@@ -23,7 +24,6 @@ from casa.metrics.spreadsheet import read_columns
 from casa.separation import tracks_file
 
 TRACKS, SECONDS = tracks_file.FILE_NAME, "seconds.txt"
-_ENDINGS = {".wav", ".flac", ".aif", ".aiff", ".ogg", ".opus", ".mp3", ".m4a"}
 _NOT_TALKERS = {"mix", "mixture", "remix", "background", "noise"}
 _LENGTH_SLACK_S = 0.5  # Frame-based programs pad or drop the end.
 _TRACK_COLUMNS = ("time_s", "voice", "azimuth_deg", "elevation_deg")
@@ -81,7 +81,7 @@ def files_in(folder: Path) -> list[Path]:
 def stem_files(files: Iterable[Path]) -> list[Path]:
     """The voice_<k> files, or failing those all audio that is not named as something else."""
     paths = sorted(files, key=in_natural_order)
-    audio = [path for path in paths if path.suffix.lower() in _ENDINGS and path.name[0] != "."]
+    audio = [path for path in paths if path.suffix.lower() in SOUND_ENDINGS and path.name[0] != "."]
     voices = [path for path in audio if path.name.lower().startswith("voice_")]
     return voices or [path for path in audio if path.stem.lower() not in _NOT_TALKERS]
 

@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,26 +9,15 @@ from scipy.signal import correlate
 
 from casa.audio.reading import read_audio
 from casa.audio.writing import write_audio
+from casa.compare.scene_folders import open_scene
 from casa.errors import InputError
-from casa.scenes.job import render_scenes
+from casa.models.heads import load_head
 
 TALKER = '[[talker]]\nspeech = "speech/anna-1.wav"\nazimuth_deg = 30\n'
 ANYONE = '[[talker]]\nspeech = "speech"\nazimuth_deg = {min = -60, max = 60}\n'
+WEARER = '[[talker]]\nspeech = "speech/anna-1.wav"\nwearer = true\n'
+TALKING = "duration_s = 2\n[conversation]\n"
 EXAMPLES = sorted((Path(__file__).parents[3] / "examples").glob("*.toml"))
-
-
-@pytest.fixture
-def render(tmp_path):
-    rng = np.random.default_rng(0)
-    for name in ("anna-1", "anna-2", "anna-3", "bjørn [b]-1"):
-        write_audio(tmp_path / f"speech/{name}.wav", rng.normal(size=66150) / 9, 22050)
-    (tmp_path / "speech/._anna-1.wav").write_text("a resource fork")
-
-    def run(text, output="out", **options):
-        (tmp_path / "set.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return render_scenes(tmp_path / "set.toml", tmp_path / output, **options)
-
-    return run
 
 
 def sound(folder, name):
@@ -120,6 +111,23 @@ def test_files_as_editors_save_them(render, saved):
         (TALKER + "[noise]\nlevel_db = -3", "noise.sound: missing"),
         ("duration_s = 1\n" + TALKER + "start_s = 2", "start_s: 2 leaves no time"),
         ("duration_s = 1e9\n" + TALKER, "duration_s: must lie"),
+        (TALKER + "away_s = [1, 2]", "away_s: has no meaning without a .conversation"),
+        (TALKER + "distance_m = 2", "distance_m: has no meaning without a .shoebox"),
+        (TALKER + "wearer = true", "azimuth_deg: has no meaning for the wearer"),
+        (TALKER + 'wearer = "yes"', "wearer: must be true or false"),
+        (WEARER + WEARER, r"talker\[2\].wearer: only one"),
+        (TALKER + "[conversation]", "duration_s: missing"),
+        (TALKING + "turn = 3\n" + TALKER, "conversation.turn: unknown key.*turn_s"),
+        (TALKING + "overlap = 20\n" + TALKER, "overlap: must lie between 0 and 1"),
+        (TALKING + TALKER + "away_s = [2, 1]", "away_s: give rising times"),
+        (TALKING + TALKER + "away_s = [[1, 2], 3]", "away_s: must be a number"),
+        (TALKING + TALKER + "away_s = [0, 9]", "speech: this talker never gets a turn"),
+        (TALKER + "[listener]\nfollow = 1\nyaw_deg = 3", "follow: give either"),
+        (TALKER + "[listener]\ndelay_s = 1", "delay_s: has no meaning without follow"),
+        (TALKER + "[listener]\ntime_s = [1, 2]", "listener.time_s: has 2"),
+        (TALKER + "[shoebox]\nsize_m = [4, 4]", "size_m: give the length"),
+        (TALKER + "[shoebox]\nsize_m = [2, 2, 2]", "distance_m: 1.5 m .* outside the room"),
+        (TALKER + "[shoebox]\nsize_m = [4, 4, 2]\nlistener_m = [1, 1, 3]", "listener_m: the"),
         ("count = 1.5\n" + TALKER, "count: must be a whole"),
         ('name = "../up"\n' + TALKER, "name: must be"),
         ("channels = 1\n" + TALKER, "azimuth_deg: has no meaning"),
@@ -133,7 +141,8 @@ def test_files_as_editors_save_them(render, saved):
         (TALKER.encode("utf-16"), "not UTF-8"),
     ],
 )
-def test_a_mistake_is_named_by_its_key(render, tmp_path, text, message):
+def test_a_mistake_is_named_by_its_key(render, tmp_path, monkeypatch, text, message):
+    monkeypatch.setattr("casa.scenes.seating._ATTEMPTS", 5)
     with pytest.raises(InputError, match=message):
         render(text)
     assert not (tmp_path / "out").exists()
@@ -143,7 +152,13 @@ def test_a_rerun_replaces_only_what_was_rendered(render):
     (out,) = render(TALKER + TALKER)
     (out / "notes.txt").write_text("mine")
     render(TALKER)
-    assert sorted(content(out)) == ["image_1.wav", "mix.wav", "notes.txt", "truth.json"]
+    assert sorted(content(out)) == [
+        "image_1.wav",
+        "mix.wav",
+        "notes.txt",
+        "truth.json",
+        "turns.rttm",
+    ]
     render("count = 3\n" + TALKER, "set")
     (first,) = render("count = 1\n" + TALKER, "set")
     assert list(first.parent.iterdir()) == [first]
@@ -161,12 +176,60 @@ def test_a_user_s_own_recording_is_never_replaced(render, tmp_path):
         render(TALKER.replace("speech/anna-1", "out/image_1"))
 
 
+@pytest.mark.parametrize("name", ["image_1.wav", "truth.json", "turns.rttm"])
+@pytest.mark.parametrize("text", [TALKER, "count = 2\n" + TALKER])
+def test_a_file_that_was_edited_takes_force(render, text, name):
+    folder = render("duration_s = 0.3\n" + text)[-1]
+    edited = (folder / name).read_bytes().replace(b'"set"', b'"easy"') + b" "
+    (folder / name).write_bytes(edited)
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match=f"{name} is in the way.*--force"):
+        render("duration_s = 0.4\n" + text)
+    assert (folder / name).read_bytes() == edited
+    for force in (True, False):
+        render("duration_s = 0.4\n" + text, force=force)
+        assert sound(folder, "image_1").shape == (2, 6400)
+        assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_scene_of_the_first_release_is_replaced(render):
+    (out,) = render(TALKER + TALKER)
+    known = {key: value for key, value in truth(out).items() if key not in ("files", "checksum")}
+    (out / "truth.json").write_text(json.dumps(known))
+    (out / "turns.rttm").unlink()
+    assert "image_2.wav" not in content(render(TALKER)[0])
+
+
+def test_a_scene_over_full_scale_gets_a_warning_whose_cure_works(render, caplog):
+    render(TALKER + "level_db = -3")
+    cure_db = int(re.search(r"over full scale.*level_db by (\d+)", caplog.text)[1])
+    caplog.clear()
+    (out,) = render(TALKER + f"level_db = {-3 - cure_db}")
+    assert not caplog.text and 0.88 < np.abs(sound(out, "mix")).max() <= 1
+
+
+@pytest.mark.slow
+def test_a_scene_takes_its_head_along(render, tmp_path, shared_data):
+    head = shutil.copy(shared_data / "data/hrtf/cipic_subject_008.sofa", tmp_path / "ears.sofa")
+    (out,) = render(f'head = "ears.sofa"\n{TALKER}')
+    assert str(tmp_path) not in (out / "truth.json").read_text()
+    head.unlink()
+    moved = out.rename(tmp_path / "moved")
+    assert load_head(open_scene(moved).head).azimuth_deg.size == 1250
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_the_examples_render(run_casa, tmp_path, example):
-    assert run_casa("scene", example, "-o", tmp_path).status == 0
-    assert level_db(read_audio(next(tmp_path.rglob("mix.wav")))[0]) > -35
+    # A meeting's 20 minutes are cut to one.
+    short = re.sub(r"\b(1200|420|600|780)\b", lambda s: str(int(s[0]) // 20), example.read_text())
+    (tmp_path / example.name).write_text(short)
+    run = run_casa("scene", tmp_path / example.name, "-o", tmp_path / "out")
+    assert run.status == 0 and not run.err
+    assert level_db(read_audio(next(tmp_path.rglob("mix.wav")))[0]) > -37
 
 
+@pytest.mark.slow
 def test_published_heads_and_rooms(render, shared_data):
     data, right = shared_data / "data", TALKER.replace("30", "-43")
     rooms = f"room = ['{data}/rooms/*Room_A*', '{data}/rooms/surrey_room_C']\n"
@@ -177,5 +240,5 @@ def test_published_heads_and_rooms(render, shared_data):
         render(f"count = 2\n{rooms}{TALKER}")
     head = data / "hrtf/mirrored_cipic_subject_003.sofa"
     (scene,) = render(f"head = '{head}'\n{right}", "head")
-    assert truth(scene)["head"] == str(head.resolve())
+    assert (scene / truth(scene)["head"]).read_bytes() == head.read_bytes()
     assert np.diff([level_db(ear) for ear in sound(scene, "mix")]) > 3

@@ -21,6 +21,10 @@ class Number:
 
     ranges: tuple[tuple[float, float], ...]
 
+    @property
+    def highest(self) -> float:
+        return max(high for _, high in self.ranges)
+
     def draw(self, rng: np.random.Generator) -> float:
         which, share = rng.random(2)
         low, high = self.ranges[int(which * len(self.ranges))]
@@ -28,7 +32,7 @@ class Number:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class TomlTable:
     """A table of `file`, whose keys messages spell as `prefix` + key."""
 
     file: Path
@@ -36,7 +40,7 @@ class Table:
     content: dict[str, Any]
 
     @classmethod
-    def read(cls, file: Path) -> "Table":
+    def read(cls, file: Path) -> "TomlTable":
         try:
             if file.stat().st_size > _MAX_FILE_BYTES:
                 raise InputError(f"{file} is larger than 1 MB, the limit for a scene file.")
@@ -69,14 +73,40 @@ class Table:
             advice = f"The nearest is {like[0]}" if like else f"The keys are {', '.join(keys)}"
             raise self.mistake(key if key.isprintable() else repr(key), f"unknown key. {advice}")
 
-    def tables(self, key: str) -> list["Table"]:
+    def refuse(self, keys: Collection[str], complaint: str) -> None:
+        """Refuse any of these keys."""
+        for key in keys:
+            if key in self:
+                raise self.mistake(key, complaint)
+
+    def tables(self, key: str) -> list["TomlTable"]:
         """A [key] or several [[key]], which messages count from 1."""
         value = self.content.get(key, [])
         if isinstance(value, dict):
-            return [Table(self.file, f"{key}.", value)]
+            return [TomlTable(self.file, f"{key}.", value)]
         if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
             raise self.mistake(key, f"must be a table that begins with the line [[{key}]]")
-        return [Table(self.file, f"{key}[{n}].", item) for n, item in enumerate(value, 1)]
+        return [TomlTable(self.file, f"{key}[{n}].", item) for n, item in enumerate(value, 1)]
+
+    def table(self, key: str) -> "TomlTable | None":
+        """The one [key], if there is any."""
+        if len(found := self.tables(key)) > 1:
+            raise self.mistake(key, f"a scene has one [{key}], not {len(found)}")
+        return found[0] if found else None
+
+    def flag(self, key: str) -> bool:
+        if not isinstance(value := self.content.get(key, False), bool):
+            raise self.mistake(key, f"must be true or false, without quotes, not {value!r}")
+        return value
+
+    def periods(self, key: str, low: float, high: float) -> tuple[tuple[float, float], ...]:
+        """One [from, until], or a list of them in order; none if the key is missing."""
+        items = self._items(key)
+        pairs = items if all(isinstance(item, list) for item in items) else [items]
+        ends = [self._plain(key, end, low, high) for pair in pairs for end in pair]
+        if any(len(pair) != 2 for pair in pairs) or np.any(np.diff(ends) <= 0):
+            raise self.mistake(key, "give rising times, as in [60, 90] or [[60, 90], [200, 230]]")
+        return tuple(zip(ends[::2], ends[1::2], strict=True))
 
     def whole(self, key: str, default: int, low: int, high: int) -> int:
         value = self.content.get(key, default)
