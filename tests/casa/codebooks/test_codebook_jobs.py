@@ -205,6 +205,7 @@ def test_encoding_in_blocks_leaves_no_seam(book, clips, monkeypatch):
     assert whole.shape == clips[0].shape
 
 
+@pytest.mark.slow
 def test_the_built_in_is_full_size_and_its_stored_cuts_are_its_own():
     full = load_codebook()
     assert (full.n_entries, full.sizes.sum()) == (100_000, 2_000_000)

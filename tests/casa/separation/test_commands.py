@@ -64,6 +64,7 @@ def test_tracking_needs_two_different_ears(scene, run_casa, weights, cause):
     assert cause in run_casa("separate", "mix.wav", "--voices", 2).error
 
 
+@pytest.mark.slow
 def test_ears_from_two_files_or_from_many_channels(scene, run_casa):
     left, right = scene.mix
     soundfile.write("left.wav", left, 16000, "FLOAT")
