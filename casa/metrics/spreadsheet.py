@@ -15,6 +15,7 @@ from casa.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
+_REMARK = re.compile(r"#(?![A-Z#])")  # but not a spreadsheet's #DIV/0! or #N/A
 
 
 def read_columns(
@@ -35,7 +36,7 @@ def read_columns(
             columns = {name: array("d") for name in places}
             rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
             for row in rows:
-                if not (text := "".join(row).strip()) or text[0] == "#":
+                if not (text := "".join(row).strip()) or _REMARK.match(text):
                     continue
                 if len(row) > len(header) and "".join(row[len(header) :]).strip():
                     raise InputError(

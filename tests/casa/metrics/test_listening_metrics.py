@@ -91,6 +91,7 @@ def test_an_audiogram_in_other_dialects(tmp_path, saved):
         ("250,1,1\n250,2,2", "each once"),
         ("250,1\n500,1,1", "line 2, has '' as its right_db_hl"),
         ("0.25,1,1\n4,1,1", "20 to 20000 Hz"),
+        ("# typed\n#DIV/0!,1,1\n250,1,1\n500,1,1", "line 3, has '#DIV"),
         ("250,nan,1\n500,1,1", "finite number"),
         ("250,1,5,1,5\n500,1,1", "more values than"),
         ('250,1,1\n"1,000",1,1', "between thousands"),
