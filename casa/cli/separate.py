@@ -28,7 +28,7 @@ def command(
         Path, Option("-o", "--output", metavar="DIR", help="Each input gets a folder in here.")
     ] = Path("separated"),
     voices: Annotated[
-        int | None, Option(metavar="N", help="How many talkers, up to 4. Found if not given.")
+        int | None, Option(metavar="N", help="How many talkers, up to 8. Found if not given.")
     ] = None,
     hrtf: Annotated[
         Path | None, Option(metavar="FILE", help="The head that recorded it, as a SOFA file.")

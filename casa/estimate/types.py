@@ -1,5 +1,7 @@
 """What a method knows about the sources in one stretch of a recording."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +11,30 @@ from casa.filterbanks.protocol import Filterbank
 
 BACKGROUND = "background"
 
+_VOICE = re.compile(r"voice_([1-9][0-9]*)")
+
 
 def voice_name(index: int) -> str:
     """The stem name of the talker with this zero-based index."""
     return f"voice_{index + 1}"
 
 
+def voice_number(name: str) -> int | None:
+    """2 for "voice_2"; None for a stem that is no voice."""
+    return int(match[1]) if (match := _VOICE.fullmatch(name)) else None
+
+
+def in_stem_order(names: Iterable[str]) -> list[str]:
+    """Each name once: voices by number, other sources as they came, and the background last."""
+    return sorted(
+        dict.fromkeys(names),
+        key=lambda name: (name == BACKGROUND, voice_number(name) or float("inf")),
+    )
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Tracks:
-    """Where each talker is, frame by frame. Row `k` belongs to `voice_name(k)`.
+    """Where each talker is, frame by frame. Row `k` belongs to the stem `stems[k]`.
 
     Attributes
     ----------
@@ -33,6 +50,16 @@ class Tracks:
         Half the width of the 90% interval around the stated angle.
     activity : (n_voices, n_frames)
         Probability that the talker is speaking.
+    names : (n_voices,), optional
+        The stem of each row: voice_1, voice_2, ..., and then any enrolled people.
+    wearer : optional
+        The stem that is the listener's own voice.
+    yaw_deg : (n_frames,), optional
+        The head's estimated yaw, positive to the left.
+    lateral_spread_deg : (n_voices, n_frames), optional
+        Half the width of the 90% interval around `lateral_deg`.
+    all_round
+        False if only the left-right angle was measured: neither front from back, nor elevation.
     """
 
     time_s: NDArray[np.floating]
@@ -42,6 +69,22 @@ class Tracks:
     azimuth_spread_deg: NDArray[np.floating]
     elevation_spread_deg: NDArray[np.floating]
     activity: NDArray[np.floating]
+    names: tuple[str, ...] = ()
+    wearer: str | None = None
+    yaw_deg: NDArray[np.floating] | None = None
+    lateral_spread_deg: NDArray[np.floating] | None = None
+    all_round: bool = True
+
+    @property
+    def stems(self) -> tuple[str, ...]:
+        """The stem of each row, whether or not `names` were given."""
+        return self.names or tuple(map(voice_name, range(len(self.activity))))
+
+    @property
+    def lateral_deg(self) -> NDArray[np.floating]:
+        """(n_voices, n_frames): the angle from the median plane, from -90 (right) to +90 (left)."""
+        azimuth, elevation = np.radians(self.azimuth_deg), np.radians(self.elevation_deg)
+        return np.degrees(np.arcsin(np.sin(azimuth) * np.cos(elevation)))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -54,12 +97,20 @@ class Spectra:
         Frame centres, from the first sample of the whole recording.
     centre_hz : (n_bands,)
     mean_db, std_db : (n_voices, n_frames, n_bands)
+    names : (n_voices,), optional
+        The stem of each row. A method may leave it out: the rows are then those of its tracks.
     """
 
     time_s: NDArray[np.floating]
     centre_hz: NDArray[np.floating]
     mean_db: NDArray[np.floating]
     std_db: NDArray[np.floating]
+    names: tuple[str, ...] = ()
+
+    @property
+    def stems(self) -> tuple[str, ...]:
+        """The stem of each row, whether or not `names` were given."""
+        return self.names or tuple(map(voice_name, range(len(self.mean_db))))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -21,7 +21,7 @@ from casa.synthesis.names import canonical, check_source_names
 if TYPE_CHECKING:
     from hrtf import Head
 
-MAX_VOICES = 4
+MAX_VOICES = 8
 MAX_SOURCES = 8
 MAX_PARTICLES = 10_000_000
 MAX_SEED = 2**32 - 1

@@ -69,7 +69,7 @@ def separate(
         Results go to `output/<the recording's name>/`, and memory does not grow with length.
         Without it nothing is written, and the stems are held in memory.
     voices
-        The number of talkers, up to 4. Found from the recording if not given.
+        The number of talkers, up to 8. Found from the recording if not given.
     hrtf
         The head that the recording was made with: a SOFA file or an `hrtf.Head`.
     codebook

@@ -5,26 +5,14 @@ import unicodedata
 from collections.abc import Iterable
 
 from casa.errors import InputError
-from casa.estimate.types import BACKGROUND
+from casa.estimate.types import BACKGROUND, voice_number
+
+__all__ = ["REMIX", "canonical", "check_source_names", "check_stem_names", "voice_number"]
 
 REMIX = "remix"
 
-_VOICE = re.compile(r"voice_([1-9][0-9]*)")
 _UNSAFE = re.compile(r'[/\\:*?"<>|=]|^[-. ]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)$', re.IGNORECASE)
 _MAX_LENGTH = 60
-
-
-def voice_number(name: str) -> int | None:
-    """2 for "voice_2"; None for a stem that is no voice."""
-    return int(match[1]) if (match := _VOICE.fullmatch(name)) else None
-
-
-def in_stem_order(names: Iterable[str]) -> list[str]:
-    """Each name once: voices by number, other sources as they came, and the background last."""
-    return sorted(
-        dict.fromkeys(names),
-        key=lambda name: (name == BACKGROUND, voice_number(name) or float("inf")),
-    )
 
 
 def canonical(name: str) -> str:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from casa.audio.recording import Recording
 from casa.audio.samples import padded_slice, spans
 from casa.errors import CasaError
-from casa.estimate.types import BACKGROUND, SourceEstimate
+from casa.estimate.types import BACKGROUND, SourceEstimate, in_stem_order
 from casa.filterbanks.protocol import RATE
 from casa.synthesis import wideband
-from casa.synthesis.names import check_stem_names, in_stem_order
+from casa.synthesis.names import check_stem_names
 from casa.synthesis.wiener import filter_sources
 
 Stems = dict[str, NDArray[np.float32]]

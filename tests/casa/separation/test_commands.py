@@ -18,8 +18,8 @@ def names_in(folder):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--voices 5", "0 to 4"),
-        ("--voices 0 --method smc", "1 to 4 voices"),
+        ("--voices 9", "0 to 8"),
+        ("--voices 0 --method smc", "1 to 8 voices"),
         ("--channels 2 --method SMC", "but smc compares"),
         ("--voices two", "--voices"),
         ("--particles 999999999999", "particles"),
