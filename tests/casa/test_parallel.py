@@ -11,7 +11,7 @@ from casa.errors import CasaError, InputError
 from casa.parallel import map_unordered
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_every_item_comes_back_with_its_index(jobs):
     assert dict(map_unordered(lambda x: x * x, [3, 1, 2], jobs=jobs)) == {0: 9, 1: 1, 2: 4}
 
@@ -24,6 +24,7 @@ def test_one_job_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.slow
 def test_workers_share_out_the_cores(monkeypatch):
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
     threads = map_unordered(lambda _: int(os.environ["NUMBA_NUM_THREADS"]), range(2), jobs=2)
@@ -72,6 +73,7 @@ def is_running(process):
         return False
 
 
+@pytest.mark.slow
 def test_an_error_in_the_work_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         list(map_unordered(lambda x: 1 / x, [1, 0], jobs=2))

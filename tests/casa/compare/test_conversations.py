@@ -12,7 +12,7 @@ from casa.compare.comparison import compare_methods
 
 pytestmark = pytest.mark.usefixtures("no_page")
 
-METRICS = ["diarisation", "wrong-stem", "counting", "directions", "cues"]
+METRICS = ["diarisation", "wrong-stem", "counting", "directions"]
 HEADER = "time_s,voice,azimuth_deg,elevation_deg,activity\n"
 
 
@@ -87,7 +87,7 @@ def test_the_wearer_has_no_direction(images):
 
 def test_too_few_stems_are_scored_only_without_the_count(images):
     assert "--no-count" in scored(images[:1]).note
-    score = scored(count=False)
+    score = scored(count=False, metrics=[*METRICS, "cues"])
     assert score.order == (0, None) and not score.failed_metrics
     assert (score.values["counted_right_pct"], score.values["count_error"]) == (0, 1)
     assert score.values["wrong_stem_pct"] == pytest.approx(100 / 3)

@@ -153,6 +153,7 @@ def test_a_method_for_separate_gets_the_talkers_and_is_scored_on_its_tracks(make
     assert (score.values["azimuth_error_deg"], score.values["elevation_error_deg"]) == (3, 1)
 
 
+@pytest.mark.slow
 def test_stems_of_another_program_in_its_own_format(make_scene, run_casa, rows):
     images = make_scene("a")
     make_scene("b")

@@ -40,6 +40,7 @@ def test_too_little_speech_is_an_error_and_no_score():
         intelligibility.pesq([(noisy, clean)])
 
 
+@pytest.mark.slow
 def test_a_crash_of_pesq_is_an_ordinary_error(tmp_path, monkeypatch):
     (tmp_path / "pesq.py").write_text("import os\nos.kill(os.getpid(), 9)\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

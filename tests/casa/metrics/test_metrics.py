@@ -81,6 +81,7 @@ def ears(delay_us, right_db):
     return np.fft.irfft([spectrum, spectrum * turn * 10 ** (right_db / 20)])
 
 
+@pytest.mark.slow
 @given(st.floats(-700, 700), st.floats(-15, 15))
 def test_cue_errors_are_the_delay_and_level_put_in(delay_us, right_db):
     time_us, level_db = cue_errors(1e-4 * ears(delay_us, right_db), ears(200, -3))
