@@ -1,27 +1,76 @@
-"""Compiled loops and the threads that run them.
+"""How kernels are compiled and spread over threads.
 
-Work is cut into pieces that do not depend on the number of threads, so neither do the results.
+Kernels release the GIL and run on a plain thread pool: that compiles several times faster than
+numba's `parallel=True`. Callers cut work into pieces that do not depend on the number of threads,
+so neither do the results.
 """
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import cache
+from threading import current_thread
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
+from codebook.fingerprint import fingerprint
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKER = "kernel-worker"
+_OPTIONS: dict[str, Any] = {
+    "fastmath": True,
+    "error_model": "numpy",
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+}
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+
+inlined: Any = numba.njit(**_INNER)
+"""Decorator for a scalar helper that only kernels call."""
+
+
+def kernel(function: Any) -> Any:
+    """Decorator for a compiled loop that is cached on disk.
+
+    A kernel that another calls is inlined there. Otherwise the run that compiles would call one
+    copy of it and later runs another, optimised differently, and their last bits would differ.
+    """
+    # Numba names the cache's files after this, so an edit to what is inlined leads to other files.
+    function.__qualname__ += "_" + fingerprint(function, repr(_OPTIONS))
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def thread_count() -> int:
+    """Threads to use: NUMBA_NUM_THREADS, or else the cores that this process may run on."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix=_WORKER)
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child has none of the pool's threads, and would wait for them for ever.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[work(item) for item in items]` on all threads. Calls made from those threads stay there."""
+    items = list(items)
+    if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(_WORKER):
+        return [work(item) for item in items]
+    return list(_pool(thread_count()).map(work, items))
 
 
 def in_slices(work: Callable[[slice], None], length: int, step: int) -> None:
     """Call `work` on consecutive slices that cover `0:length`, on all threads."""
-    pieces = [slice(start, min(start + step, length)) for start in range(0, length, step)]
-    if len(pieces) == 1:
-        return work(pieces[0])
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
-        list(pool.map(work, pieces))
+    in_threads(work, (slice(start, min(start + step, length)) for start in range(0, length, step)))
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:

@@ -7,7 +7,6 @@ from scipy import stats
 
 import casa
 import hrtf
-from casa import compute
 from casa.audio.recording import open_recording
 from casa.bootstrap.filter import BootstrapFilter
 from casa.bootstrap.state_space import EAR_CORRELATION, FLOOR, Model
@@ -17,6 +16,7 @@ from casa.models import codebooks
 from casa.models.codebooks.files import save_codebook
 from casa.particles.summaries import mean_direction
 from casa.scenes.spaces import FreeField, Route
+from codebook import compute
 
 RATE = 16000
 
@@ -63,6 +63,7 @@ def test_the_likelihood_is_a_gaussian_of_the_voices_added_as_powers(model, voice
     np.testing.assert_allclose(found, expected - expected[0], rtol=1e-4, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_the_filter_agrees_with_the_forward_algorithm(model):
     """Under a head that is the same from everywhere, the entries are a hidden Markov chain."""
     book = replace(model.book, noise_db=model.book.noise_db * 6)
@@ -81,6 +82,7 @@ def test_the_filter_agrees_with_the_forward_algorithm(model):
         assert belief.max() < 0.9
 
 
+@pytest.mark.slow
 def test_without_evidence_directions_spread_as_the_papers_random_walk(model):
     particles = BootstrapFilter(replace(model, precision=0 * model.precision), 1, 4000)
     random = np.random.default_rng(0)
@@ -93,6 +95,7 @@ def test_without_evidence_directions_spread_as_the_papers_random_walk(model):
     np.testing.assert_allclose(report.angles_deg[0], expected, atol=2.5)
 
 
+@pytest.mark.slow
 def test_a_horizontal_head_gives_azimuths_and_no_elevation(head, book_file, talkers):
     ring = np.abs(head.elevation_deg) < 1
     arrays = ("azimuth_deg", "elevation_deg", "impulse_responses", "onset", "delay")
@@ -120,6 +123,7 @@ def separate(mix, head, book_file, **options):
 
 
 @pytest.mark.parametrize("gain", [0.1, 0.001])
+@pytest.mark.slow
 def test_a_moving_voice_is_followed_at_any_gain(head, book_file, talkers, gain):
     route = Route((0, 3), (10, -50), (0, 0))
     mix = gain * FreeField(head).render(talkers[0], route)
@@ -132,6 +136,7 @@ def test_a_moving_voice_is_followed_at_any_gain(head, book_file, talkers, gain):
     assert result.stems["background"].var() < 0.01 * mix.var()
 
 
+@pytest.mark.slow
 def test_two_voices_come_apart(head, book_file, talkers):
     images = list(map(FreeField(head).render, talkers, (Route.still(-50), Route.still(50))))
     result = separate(sum(images), head, book_file, voices=2, particles=20_000)
@@ -139,6 +144,7 @@ def test_two_voices_come_apart(head, book_file, talkers):
     assert result.spectra.std_db.shape == (2, 241, 58)
 
 
+@pytest.mark.slow
 def test_blocks_carry_the_filter_on(head, book_file, talkers, monkeypatch):
     signal = open_recording(FreeField(head).render(talkers[0][:9001], Route.still(20)), RATE)
     settings = casa.Settings(voices=1, head=head, codebook=book_file, particles=100)

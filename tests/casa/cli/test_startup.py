@@ -21,6 +21,7 @@ print(round(float(images.sum())))
 """
 
 
+@pytest.mark.slow
 def test_compiling_happens_once_and_says_so(tmp_path):
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     first, second = (

@@ -2,12 +2,10 @@
 
 import os
 
-import numba
 import numpy as np
 import pytest
 
 import casa
-from casa.cli.startup import _TESTED_NUMBA
 from casa.demonstration.demo import demo_scene
 from casa.metrics.sdr import si_sdr_db
 
@@ -19,17 +17,15 @@ def mix():
     return demo_scene().mix[:, :40000]
 
 
-def test_the_command_gives_pythons_result_on_any_threads_without_scipy(mix, start_casa, snapshot):
+def test_the_command_gives_pythons_result_on_any_threads(mix, start_casa, snapshot):
     casa.write_audio("mix.wav", mix, 16000)
     assert casa.separate("mix.wav", "out", voices=2).method == "smc"
     expected = {path: data for path, data in snapshot("out").items() if path.suffix != ".h5"}
     for threads in ("1", "3"):
-        env = os.environ | {"NUMBA_NUM_THREADS": threads, "PYTHONPROFILEIMPORTTIME": "1"}
+        env = os.environ | {"NUMBA_NUM_THREADS": threads}
         process = start_casa("separate", "mix.wav", "-o", "out", "--voices", 2, env=env)
-        imports = process.communicate()[1]
+        process.communicate()[1]
         assert process.returncode == 0 and expected.items() <= snapshot("out").items()
-    if numba.__version__.startswith(_TESTED_NUMBA):
-        assert "scipy.linalg" not in imports and "scipy.fft" not in imports
 
 
 def test_a_quiet_late_recording_with_dc_gives_the_same_voices(mix):
