@@ -6,34 +6,17 @@ observation before any is drawn, so none is wasted on a state that the frame rul
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from casa.compute import kernel
 from casa.particles.fastmath import fast_exp
 from casa.particles.random import uniform
 from casa.particles.selection import systematic
 from casa.tracker.hermitian import Floats
+from vmp_backend.adaptive.chain import MarkovChain
 
 _LEAST_LOG = -30.0  # no observation rules a state out, and no product is a slow subnormal
-
-
-class MarkovChain(NamedTuple):
-    """A Markov chain. `forward[i, j]` and `backward[j, i]` are the chance of going from i to j."""
-
-    start: Floats
-    forward: Floats
-    backward: Floats
-
-    @classmethod
-    def of(cls, start: NDArray[np.floating], transitions: NDArray[np.floating]) -> "MarkovChain":
-        """From weights of any scale, (n,) and (n, n)."""
-        forward = np.maximum(
-            transitions / transitions.sum(1, keepdims=True), 1e-9, dtype=np.float32
-        )
-        return cls((start / start.sum()).astype(np.float32), forward, forward.T.copy())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,11 +56,11 @@ class ParticleFilter:
     key: np.uint64
 
     def start(self) -> FilterState:
-        return FilterState(self.outer.start[:, None] * self.inner.start, 0)
+        return FilterState(np.outer(self.outer.weights, self.inner.weights).astype(np.float32), 0)
 
     def step(self, state: FilterState, log_likelihood: Floats) -> tuple[FilterState, Filtered]:
         """Take in any number of frames, (n_frames, n_outer, n_inner)."""
-        n_frames, shape = len(log_likelihood), (len(self.outer.start), len(self.inner.start))
+        n_frames, shape = len(log_likelihood), (len(self.outer.weights), len(self.inner.weights))
         if not log_likelihood.shape[1:] == state.prediction.shape == shape:
             raise ValueError(f"Shape {log_likelihood.shape} does not fit chains of {shape} states.")
         posterior = np.empty((n_frames, *shape), np.float32)
@@ -92,7 +75,7 @@ class ParticleFilter:
     def smooth(self, log_likelihood: Floats) -> Floats:
         """Each frame's posterior given all frames: one `step` over them, then a backward pass."""
         filtered = self.step(self.start(), log_likelihood)[1]
-        chains = self.outer.backward, self.inner.backward
+        chains = self.outer.transposed, self.inner.transposed
         _backward(filtered.prediction, *chains, self.particles, self.key, filtered.posterior)
         return filtered.posterior
 

@@ -1,32 +1,58 @@
 """Mixtures of spectra whose components follow one another as a Markov chain."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vmp_backend.adaptive.kernels import predict_states
 from vmp_backend.arrays import Floats, normalised, relative_likelihood, require
 
 _BACK_OFF = 5.0  # Transitions that each state is given in proportion to the weights.
 _SETTLED = 1e5  # So many transitions that smoothing no longer changes them.
+_LEAST_CHANCE = 1e-9
 
 
-class Transitions:
-    """How often the column followed the row in training, and the probabilities that follow.
-
+@dataclass(frozen=True, eq=False)
+class MarkovChain:
+    """
     Attributes
     ----------
-    counts, forward, backward : (n_states, n_states)
-        `forward` is smoothed so that nothing is impossible. `backward` runs the chain in reverse.
     weights : (n_states,)
+        Each state's probability at the start.
+    forward : (n_states, n_states)
+        The probability that the column follows the row.
     """
+
+    weights: Floats
+    forward: Floats
+
+    @staticmethod
+    def of(weights: NDArray[np.floating], forward: NDArray[np.floating]) -> "MarkovChain":
+        """From weights and rows of any scale. No transition is left impossible."""
+        rows = np.maximum(forward / forward.sum(1, keepdims=True), _LEAST_CHANCE, dtype=np.float32)
+        return MarkovChain((weights / weights.sum()).astype(np.float32), rows)
+
+    @cached_property
+    def transposed(self) -> Floats:
+        """`forward.T`, with contiguous rows."""
+        return self.forward.T.copy()
+
+    @cached_property
+    def backward(self) -> Floats:
+        """The transitions in reverse time, for a chain that keeps its `weights`."""
+        return np.ascontiguousarray(self.forward.T * self.weights / self.weights[:, None])
+
+
+class Transitions(MarkovChain):
+    """The chain that (n_states, n_states) `counts` give, smoothed so that nothing is impossible."""
 
     def __init__(self, counts: Floats) -> None:
         require("The table of counts", counts, 2 * counts.shape[:1], above=-1e-9)
+        weights = normalised(counts.sum(axis=1) + 1)
+        super().__init__(weights, normalised(counts + _BACK_OFF * weights))
         self.counts = counts
-        self.weights = normalised(counts.sum(axis=1) + 1)
-        self.forward = normalised(counts + _BACK_OFF * self.weights)
-        self.backward = np.ascontiguousarray(self.forward.T * self.weights / self.weights[:, None])
 
 
 @dataclass(frozen=True, slots=True, eq=False)

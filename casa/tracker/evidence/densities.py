@@ -8,7 +8,8 @@ The complex angular central Gaussian density 1 / (det R (z^H R^-1 z)^2) is then
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.compute import inlined, kernel
+from casa.compute import kernel
+from casa.particles.fastmath import COARSE, fast_log
 from casa.tracker.evidence.cues import FRAMES, Cues
 from casa.tracker.hermitian import Floats, diffuse_field
 
@@ -73,15 +74,6 @@ def evidence(
     return scores
 
 
-@inlined
-def _rough_log(value: np.float32) -> np.float32:
-    """The natural logarithm within 0.006: the float's exponent, and a parabola in its mantissa."""
-    bits = np.float32(value).view(np.int32)
-    part = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2**-23)
-    whole = np.float32(np.int32(bits - 0x3F800000)) * np.float32(np.log(2) * 2**-23)
-    return whole + np.float32(0.24) * part * (np.float32(1) - part)
-
-
 @kernel
 def _fill_density(
     bins: NDArray[np.int32], stokes: Floats, models: Floats, chosen: NDArray[np.intp], out: Floats
@@ -118,4 +110,4 @@ def _add_evidence(
             for index in range(np.uint64(len(row))):
                 d = start + index
                 miss = np.float32(1) - model[0, d] * x - model[1, d] * y - model[2, d] * z
-                row[index] += strength * _rough_log(rest + gain * model[3, d] / (miss * miss))
+                row[index] += strength * fast_log(rest + gain * model[3, d] / (miss * miss), COARSE)

@@ -10,8 +10,9 @@ import hrtf
 from casa.tracker.evidence.cues import Cues
 from casa.tracker.evidence.densities import density, evidence, mixture
 from casa.tracker.hermitian import Angles, Floats
-from casa.tracker.particle_filter import MarkovChain, ParticleFilter
+from casa.tracker.particle_filter import ParticleFilter
 from casa.tracker.spatial.hrtf_model import DirectionGrid, HrtfModel, lateral_cells
+from vmp_backend.adaptive.chain import MarkovChain
 
 _REACH = 10  # lateral cells on each side of the path
 _TEMPER = 0.15  # cues overlap in time and frequency, so each counts for less than one

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from casa.compute import in_threads
 from casa.filterbanks.stft import Stft
 from casa.tracker.hermitian import TINY, Floats
-from casa.tracker.particle_filter import MarkovChain, ParticleFilter
+from casa.tracker.particle_filter import ParticleFilter
 from codebook import Codebook
+from vmp_backend.adaptive.chain import MarkovChain
 
 ENTRIES = 1024
 """The level of the codebook's tree that is used."""
@@ -113,7 +114,7 @@ class SpeechModel:
     def _colour(self, observed: Floats, precision: Floats) -> Floats:
         """What the loud frames have in each band beyond their nearest entries."""
         loudness = self.entries.mean(1)
-        usual = self.chain.start * (loudness > np.median(loudness))
+        usual = self.chain.weights * (loudness > np.median(loudness))
         loud = observed.mean(1) >= np.percentile(observed.mean(1), 70)
         observed, precision = observed[loud], precision[loud]
         colour = observed.mean(0) - usual @ self.entries / usual.sum() if usual.any() else 0

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from casa.particles.fastmath import fast_exp, fast_log
+from casa.particles.fastmath import COARSE, fast_exp, fast_log
 from casa.particles.random import make_key, normal, uniform
 from casa.particles.selection import systematic, to_weights
 from casa.particles.summaries import mean_direction
@@ -15,6 +15,11 @@ from casa.particles.summaries import mean_direction
 def log_and_exp(positive, any_sign):
     for index in range(len(positive)):
         positive[index], any_sign[index] = fast_log(positive[index]), fast_exp(any_sign[index])
+
+
+@numba.njit
+def coarse_logs(values):
+    return [fast_log(value, COARSE) for value in values]
 
 
 @numba.njit
@@ -29,6 +34,7 @@ def test_log_and_exp_match_numpy_over_the_range_of_float32():
     logs, exps = values.copy(), powers.copy()
     log_and_exp(logs, exps)
     np.testing.assert_allclose(logs, np.log(values, dtype=float), rtol=0, atol=2e-5)
+    np.testing.assert_allclose(coarse_logs(values), powers, rtol=0, atol=0.006)
     np.testing.assert_allclose(exps, np.exp(powers, dtype=float), rtol=2e-5)
 
 

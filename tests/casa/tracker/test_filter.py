@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casa.particles.random import make_key
-from casa.tracker.particle_filter import MarkovChain, ParticleFilter
+from casa.tracker.particle_filter import ParticleFilter
+from vmp_backend.adaptive.chain import MarkovChain
 
 
 def small_model(seed, n_frames=40, sizes=(3, 7)):
@@ -19,7 +20,7 @@ def exact(log_likelihood, outer, inner):
     """The forward and the forward-backward algorithm on the joint state."""
     transitions = np.kron(outer.forward, inner.forward).astype(float)
     likelihood = np.exp(log_likelihood.reshape(len(log_likelihood), -1).astype(float))
-    forward, predicted = [], np.kron(outer.start, inner.start)
+    forward, predicted = [], np.kron(outer.weights, inner.weights)
     for frame in likelihood:
         forward.append(predicted * frame / (predicted @ frame))
         predicted = forward[-1] @ transitions
