@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag, sqrtm
 
 import hrtf
+from casa.errors import CasaError
+from casa.models.weights import save_weights
 from casa.tracker.evidence.cues import FRAMES, find_cues
 from casa.tracker.evidence.densities import density, direction_models, evidence
 from casa.tracker.hermitian import outer_products
@@ -165,6 +167,17 @@ def test_the_perceptrons_inputs_are_shifted_planes_against_the_mixture():
         shifted = np.roll(planes[plane], (-later, -higher), (0, 1))
         expected = 0.3 * (shifted - mixture) + 0.6 if plane < perceptrons._N_POWERS else shifted
         np.testing.assert_allclose(found, expected[4:8, 2:18], atol=1e-5)
+
+
+def test_perceptrons_come_back_from_a_file_in_order_and_only_for_their_inputs(tmp_path):
+    path, built_in = tmp_path / "weights.npz", perceptrons.load_perceptrons()
+    perceptrons.save_perceptrons(path, {"dry": [*built_in["dry"], *built_in["room"]] * 2})
+    loaded = perceptrons.load_perceptrons(path)["dry"]
+    assert [layer.shape for layer in loaded[10].layers] == [(32, 43), (16, 32), (1, 16)]
+    np.testing.assert_array_equal(loaded[10].layers[1], built_in["room"][1].layers[1])
+    save_weights(path, perceptrons.INPUTS[::-1], {"dry_0_0": loaded[0].layers[0]})
+    with pytest.raises(CasaError, match="trained on the inputs"):
+        perceptrons.load_perceptrons(path)
 
 
 def test_masked_harmonics_are_filled_in_from_the_pitch():

@@ -9,6 +9,8 @@ import soundfile
 import casa
 from casa.metrics.sdr import si_sdr_gains_db
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def scenes(shared_data, tmp_path_factory):

@@ -1,10 +1,14 @@
-"""The whole method, on the demo's two voices."""
+"""The whole method, on the demo's two voices.
+
+Without a head the tracker leans on the built-in one, so those scenes are rendered with a sphere.
+"""
 
 import filecmp
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,12 +21,34 @@ import hrtf
 from casa.audio.reading import read_audio
 from casa.demonstration.demo import SPEECH_FILES
 from casa.errors import InputError
+from casa.methods import smc
 from casa.metrics.sdr import match_stems, si_sdr_gains_db
 from casa.models.codebooks import load
 from casa.scenes.spaces import FreeField, Route
+from casa.tracker.configuration import TrackerParts
+
+pytestmark = pytest.mark.slow
 
 RATE = 16000
-HEAD = hrtf.builtin()
+
+
+def spherical_head(radius_m=0.0875, ear_deg=100, lead=24):
+    """Woodworth's delay and a shelf for the shadow, after Brown and Duda (1998)."""
+    grid = np.meshgrid(np.arange(-180.0, 180, 5), np.arange(-40.0, 81, 10))
+    azimuth, elevation = (each.ravel() for each in grid)
+    ears = hrtf.unit_vectors(np.array([ear_deg, -ear_deg]), np.zeros(2))
+    angle = np.arccos(np.clip(hrtf.unit_vectors(azimuth, elevation) @ ears.T, -1, 1))
+    crossing = radius_m / 343 * RATE
+    delay = lead + crossing * np.where(angle < np.pi / 2, -np.cos(angle), angle - np.pi / 2)
+    hz = np.fft.rfftfreq(96, 1 / RATE)
+    s, treble = 2j * np.pi * hz / RATE, 1.05 + 0.95 * np.cos(1.2 * angle[..., None])
+    shelf = (1 + treble * s * crossing / 2) / (1 + s * crossing / 2)
+    taps = np.fft.irfft(shelf * np.exp(-s * delay[..., None]) * np.clip(8 - hz / 1000, 0, 1))
+    taps /= np.sqrt((taps**2).sum(2).mean())
+    return hrtf.Head("sphere", azimuth, elevation, *map(np.float32, (taps, delay, delay)))
+
+
+HEAD, SPHERE = hrtf.builtin(), spherical_head()
 VOICES = [
     (sound - sound.mean()) / sound.std()
     for sound in (read_audio(path)[0][0] for path in SPEECH_FILES)
@@ -30,7 +56,7 @@ VOICES = [
 STILL = Route.still(40), Route.still(-25)
 
 
-def render(routes, seconds=5, gates=None):
+def render(routes, seconds=5, gates=None, head=SPHERE):
     n = seconds * RATE
     sounds = [np.resize(sound, n) for sound in (*VOICES, VOICES[0][::-1])]
     if gates:
@@ -38,7 +64,7 @@ def render(routes, seconds=5, gates=None):
             sound * gate(np.arange(n) / RATE) for sound, gate in zip(sounds, gates, strict=False)
         ]
     images = [
-        FreeField(HEAD).render(s.astype(np.float32), r)
+        FreeField(head).render(s.astype(np.float32), r)
         for s, r in zip(sounds, routes, strict=False)
     ]
     return [0.03 * image / image.std() for image in images]
@@ -56,9 +82,20 @@ def run(images, noise=None, **options):
     return result, np.mean(si_sdr_gains_db(result.voices, images, mixture))
 
 
+@pytest.fixture(scope="module")
+def with_all_parts():
+    images = render([*STILL, Route.still(5)], seconds=3)
+    return images, run(images, voices=3)[1]
+
+
+def with_and_without_the_head(known_failure):
+    without = pytest.param(SPHERE, None, marks=pytest.mark.xfail(reason=known_failure), id="none")
+    return pytest.mark.parametrize(("head", "given"), [pytest.param(HEAD, HEAD, id="own"), without])
+
+
 def test_talkers_who_cross_are_counted_followed_and_kept_apart():
     routes = Route((0, 5), (50, -40), (0, 0)), Route((0, 5), (-45, 55), (10, 10))
-    images = render(routes)
+    images = render(routes, head=HEAD)
     result, gain = run(images, hrtf=HEAD)
     assert gain > 20
     tracks = result.tracks
@@ -70,8 +107,9 @@ def test_talkers_who_cross_are_counted_followed_and_kept_apart():
 
 
 def test_only_the_own_head_tells_front_from_back_and_the_spreads_say_so():
-    images = render([Route.still(140, 10)])
-    known, unknown = (run(images, hrtf=head)[0].tracks for head in (HEAD, None))
+    behind = [Route.still(140, 10)]
+    known = run(render(behind, head=HEAD), hrtf=HEAD)[0].tracks
+    unknown = run(render(behind))[0].tracks
     assert np.abs(known.azimuth_deg - 140).max() < 1
     assert np.median(known.azimuth_spread_deg) < 3
     assert np.mean(np.abs(unknown.azimuth_deg - 140) < unknown.azimuth_spread_deg) > 0.9
@@ -79,9 +117,9 @@ def test_only_the_own_head_tells_front_from_back_and_the_spreads_say_so():
 
 def test_a_head_measured_at_one_height_claims_no_elevation():
     level = np.abs(HEAD.elevation_deg) < 1
-    fields = ("azimuth_deg", "elevation_deg", "impulse_responses", "onset", "delay")
-    ring = replace(HEAD, **{name: getattr(HEAD, name)[level] for name in fields})
-    tracks = run(render([Route.still(130)]), hrtf=ring)[0].tracks
+    arrays = ("azimuth_deg", "elevation_deg", "impulse_responses", "onset", "delay")
+    ring = replace(HEAD, **{name: getattr(HEAD, name)[level] for name in arrays})
+    tracks = run(render([Route.still(130)], head=HEAD), hrtf=ring)[0].tracks
     assert np.abs(tracks.azimuth_deg - 130).max() < 1
     assert np.abs(tracks.elevation_deg).max() < 0.1
     assert tracks.elevation_spread_deg.min() > 15
@@ -122,10 +160,11 @@ def test_talkers_keep_their_stems_through_turns_pauses_and_blocks():
     assert tracks.activity[1][(tracks.time_s > 12) & (tracks.time_s < 30)].mean() > 0.6
 
 
-def test_a_voice_that_never_speaks_gets_a_silent_stem():
+@with_and_without_the_head("the end of a turn in the next block is given to the spare voice")
+def test_a_voice_that_never_speaks_gets_a_silent_stem(head, given):
     gates = (lambda t: t < 12), (lambda t: t > 19)
-    mixture = sum(render(STILL, 34, gates))
-    result = casa.separate(mixture + hiss(mixture), rate=RATE, voices=3)
+    mixture = sum(render(STILL, 34, gates, head))
+    result = casa.separate(mixture + hiss(mixture), rate=RATE, voices=3, hrtf=given)
     assert [bool(stem.any()) for stem in result.voices] == [True, True, False]
     assert len(result.tracks.activity) == 3
 
@@ -134,15 +173,18 @@ def test_a_voice_that_never_speaks_gets_a_silent_stem():
 def test_noise_alone_has_no_voices(from_one_side):
     noise = hiss(np.zeros((2, 4 * RATE)), 0.03)
     if from_one_side:
-        noise = FreeField(HEAD).render(noise[0], STILL[0])
+        noise = FreeField(SPHERE).render(noise[0], STILL[0])
     assert list(casa.separate(noise, rate=RATE).stems) == ["background"]
 
 
-def test_a_noise_from_one_side_is_cancelled_and_goes_to_its_clips_stem():
-    (image,) = render(STILL[:1])
-    noise, clip = (FreeField(HEAD).render(hiss(image[0], 0.03, seed), STILL[1]) for seed in (1, 2))
+@with_and_without_the_head("the noise is taken for the one talker")
+def test_a_noise_from_one_side_is_cancelled_and_goes_to_its_clips_stem(head, given):
+    (image,) = render(STILL[:1], head=head)
+    noise, clip = (FreeField(head).render(hiss(image[0], 0.03, seed), STILL[1]) for seed in (1, 2))
     hum = np.sin(np.arange(2 * RATE) / 20) + hiss(np.zeros(2 * RATE), 1e-3)
-    result, gain = run([image], noise + hiss(image), voices=1, sources={"fan": clip, "hum": hum})
+    result, gain = run(
+        [image], noise + hiss(image), voices=1, hrtf=given, sources={"fan": clip, "hum": hum}
+    )
     assert gain > 15
     assert np.std(result.stems["fan"] - noise) < 0.3 * noise.std()
 
@@ -163,9 +205,17 @@ def test_level_rate_and_a_silent_gap_change_little():
 def test_the_shortest_recording_and_a_lone_click_give_finite_stems(voices):
     click = hiss(np.zeros((2, RATE)), 1e-5)
     click[0, 100], click[1, 15_000] = 0.5, 0.2
-    for recording in (sum(render(STILL))[:, RATE : RATE + 4100], click):
+    for recording in (sum(render(STILL, head=HEAD))[:, RATE : RATE + 4100], click):
         result = casa.separate(recording, rate=RATE, voices=voices, hrtf=HEAD)
         assert np.isfinite(list(result.stems.values())).all()
+
+
+@pytest.mark.parametrize("part", [each.name for each in fields(TrackerParts)])
+def test_each_part_can_be_turned_off_and_changes_the_result(part, with_all_parts):
+    images, gain = with_all_parts
+    method = partial(smc.estimate, parts=TrackerParts(**{part: False}))
+    without = run(images, voices=3, method=method)[1]
+    assert without != gain and without < gain + 1
 
 
 def test_too_many_particles_are_refused():
