@@ -13,7 +13,17 @@ from casa.cli.console import complain, messages_on_stderr
 from casa.cli.startup import prepare_process
 from casa.errors import describe_failure
 
-_COMMANDS = ("demo", "separate", "remix", "scene", "compare", "codebook", "hrtf", "source")
+_COMMANDS = (
+    "demo",
+    "separate",
+    "remix",
+    "profile",
+    "scene",
+    "compare",
+    "codebook",
+    "hrtf",
+    "source",
+)
 _INTERRUPTED = 130
 
 

@@ -1,6 +1,7 @@
 """Options that several commands share, and how their text is read."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,7 +14,30 @@ GainOption = Annotated[
     typer.Option(
         "--gain",
         metavar="NAME=DB",
-        help="Change a stem's level in the remix; -inf mutes. Repeatable.",
+        help="Change the level of a stem, or of a role (front, own, others), in the remix; "
+        "-inf mutes. Repeatable.",
+    ),
+]
+ProfileOption = Annotated[
+    Path | None, typer.Option("--profile", metavar="FILE", help="A listener's profile.")
+]
+AudiogramOption = Annotated[
+    str | None,
+    typer.Option(
+        "--audiogram",
+        metavar="SPEC",
+        help="Amplify by NAL-R for these thresholds: HZ:DB_HL pairs, as in 250:20,4000:55, or a "
+        "CSV file. For research; this is not a fitted hearing aid.",
+    ),
+]
+CompressionOption = Annotated[
+    float | None,
+    typer.Option("--compression", metavar="RATIO", help="Multiband compression, from 1 to 4."),
+]
+LevelOption = Annotated[
+    float | None,
+    typer.Option(
+        "--level", metavar="DB_SPL", help="What full scale is, when amplifying. Default: 100."
     ),
 ]
 ForceOption = Annotated[
@@ -40,15 +64,20 @@ def named_values(option: str, texts: Iterable[str] | None, example: str) -> dict
     return values
 
 
-def parse_gains(texts: Iterable[str] | None) -> dict[str, float]:
+def named_files(option: str, texts: Iterable[str] | None, example: str) -> dict[str, Path]:
+    """NAME=FILE texts as a mapping. A shell leaves a ~ after the = as it is."""
+    return {n: Path(file).expanduser() for n, file in named_values(option, texts, example).items()}
+
+
+def parse_gains(texts: Iterable[str] | None, option: str = "--gain") -> dict[str, float]:
     """NAME=DB texts, with or without the unit, a decimal comma or a typeset minus."""
     gains = {}
-    for name, text in named_values("--gain", texts, "voice_1=-6").items():
+    for name, text in named_values(option, texts, "voice_1=-6").items():
         number = text.lower().removesuffix("db").replace(",", ".")
         try:
             gains[name] = float(number.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-"))
         except ValueError:
-            raise InputError(f"The gain {text} of {name} is not a number of dB, or -inf.") from None
+            raise InputError(f"{option} {name}={text} is not a number of dB, or -inf.") from None
     return gains
 
 

@@ -7,10 +7,14 @@ import typer
 from typer import Option
 
 from casa.cli.arguments import (
+    AudiogramOption,
+    CompressionOption,
     ForceOption,
     GainOption,
+    LevelOption,
+    ProfileOption,
     files_argument,
-    named_values,
+    named_files,
     parse_channels,
     parse_gains,
 )
@@ -46,9 +50,19 @@ def command(
     ] = None,
     source: Annotated[
         list[str] | None,
-        Option(metavar="NAME=CLIP_OR_MODEL", help="A sound to give a stem of its own. Repeatable."),
+        Option(
+            metavar="NAME=CLIP_OR_MODEL", help="A sound or a person to give a stem. Repeatable."
+        ),
     ] = None,
     gain: GainOption = None,
+    profile: ProfileOption = None,
+    audiogram: AudiogramOption = None,
+    compression: CompressionOption = None,
+    level: LevelOption = None,
+    turns: Annotated[
+        list[str] | None,
+        Option(metavar="FORMAT", help="Also write the turns for audacity or textgrid. Repeatable."),
+    ] = None,
     particles: Annotated[
         int | None, Option(metavar="N", help="How many the particle filter uses.")
     ] = None,
@@ -70,7 +84,7 @@ def command(
     force: ForceOption = False,
 ) -> None:
     """Split recordings into talkers and background, and track the talkers."""
-    clips = named_values("--source", source, "chatter=clip.wav")
+    clips = named_files("--source", source, "chatter=clip.wav")
     gains, chosen = parse_gains(gain), parse_channels(channels)
 
     from casa.separation.batch import separate_many
@@ -85,8 +99,13 @@ def command(
         hrtf=hrtf,
         codebook=codebook,
         method=method,
-        sources={name: Path(clip).expanduser() for name, clip in clips.items()},
+        sources=clips,
         gains=gains,
+        profile=profile,
+        audiogram=audiogram,
+        compression=compression,
+        level=level,
+        turns=turns,
         particles=particles,
         seed=seed,
         channels=chosen,

@@ -86,6 +86,14 @@ class Tracks:
         azimuth, elevation = np.radians(self.azimuth_deg), np.radians(self.elevation_deg)
         return np.degrees(np.arcsin(np.sin(azimuth) * np.cos(elevation)))
 
+    @property
+    def lateral_interval_deg(self) -> tuple[NDArray[np.floating], NDArray[np.floating]] | None:
+        """The low and the high end of the 90% interval of `lateral_deg`, if its spread is known."""
+        if (spread := self.lateral_spread_deg) is None:
+            return None
+        centre = self.lateral_deg
+        return np.maximum(centre - spread, -90), np.minimum(centre + spread, 90)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Spectra:

@@ -36,6 +36,7 @@ def write_report(
     method: str,
     tracks: Tracks | None = None,
     gains_db: Mapping[str, float] | None = None,
+    amplified: bool = False,
     notes: Sequence[str] = (),
 ) -> None:
     """Write the page for the stems `<name>.wav` in `folder`, and the plot of any tracks.

@@ -105,6 +105,7 @@ def _absolute(plan: Plan) -> Plan:
         return Path(given).absolute() if isinstance(given, str | PathLike) else given
 
     options = plan.options
-    paths = {name: place(getattr(options, name)) for name in ("hrtf", "codebook", "right")}
+    files = ("hrtf", "codebook", "right", "profile")
+    paths = {name: place(getattr(options, name)) for name in files}
     sources = {name: place(source) for name, source in options.sources.items()}
     return replace(plan, options=replace(options, sources=sources, **paths))

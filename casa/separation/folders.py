@@ -103,7 +103,7 @@ def earlier_files(folder: Path) -> list[str]:
 def certain_files(options: Options) -> list[str]:
     """What a separation with these options is sure to write."""
     sounds = [*map(voice_name, range(options.voices or 0)), *options.sources, BACKGROUND]
-    sounds += [REMIX] * bool(options.gains)
+    sounds += [REMIX] * options.remixes
     return [estimate_file.FILE_NAME, *(f"{n}.wav" for n in sounds), *[page.PAGE] * options.report]
 
 

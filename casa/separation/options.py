@@ -15,14 +15,16 @@ from casa.estimate.signal import Signal
 from casa.estimate.types import BACKGROUND, voice_name
 from casa.methods.protocol import Method, Settings
 from casa.methods.registry import MethodEntry, find_method
+from casa.separation.turn_files import ON_REQUEST
 from casa.synthesis.gains import check_gains
-from casa.synthesis.names import canonical, check_source_names
+from casa.synthesis.names import MAX_SOURCES, canonical, check_source_names
 
 if TYPE_CHECKING:
+    from casa.listening.hearing import AudiogramLike
+    from casa.listening.preferences import Preferences, ProfileLike
     from hrtf import Head
 
 MAX_VOICES = 8
-MAX_SOURCES = 8
 MAX_PARTICLES = 10_000_000
 MAX_SEED = 2**32 - 1
 
@@ -50,11 +52,23 @@ class Options:
     right: AudioLike | None = None
     report: bool = True
     force: bool = False
+    profile: "ProfileLike | None" = None
+    audiogram: "AudiogramLike | None" = None
+    compression: float | None = None
+    level: float | None = None
+    turns: Sequence[str] = ()
+
+    @property
+    def remixes(self) -> bool:
+        """Whether a remix is asked for."""
+        choices = (self.profile, self.audiogram, self.compression)
+        return bool(self.gains) or any(choice is not None for choice in choices)
 
     @property
     def inputs(self) -> list[object]:
         """What output must not overwrite."""
-        return [self.hrtf, self.codebook, self.right, *self.sources.values()]
+        files = [self.hrtf, self.codebook, self.right, self.profile, self.audiogram]
+        return [*files, *self.sources.values()]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,6 +78,7 @@ class Plan:
     options: Options
     head: "Head | None"
     notes: tuple[str, ...]
+    preferences: "Preferences | None" = None
 
 
 def make_plan(options: Options) -> Plan:
@@ -76,14 +91,18 @@ def make_plan(options: Options) -> Plan:
         isinstance(n, str) for n in options.sources
     ):
         raise InputError("Give the sources by name, as in {'chatter': 'clip.wav'}.")
-    _check_count("the number of sources", len(options.sources), 0, MAX_SOURCES)
     check_source_names(map(canonical, options.sources))
     sources = {canonical(name): source for name, source in options.sources.items()}
-    options = replace(options, method=method, sources=sources)
+    preferences = _preferences(options)
+    if preferences is not None:
+        sources = preferences.profile.models | sources
+        check_source_names(sources)
+    _check_count("the number of sources", len(sources), 0, MAX_SOURCES)
+    options = replace(options, method=method, sources=sources, turns=_turn_formats(options.turns))
     stems = _possible_stems(options, MAX_VOICES) if method is None or method.built_in else None
     options = replace(options, gains=check_gains(options.gains, stems))
     if options.hrtf is None:
-        return Plan(options, None, ())
+        return Plan(options, None, (), preferences)
 
     from casa.models.heads import head_notes, load_head
 
@@ -91,7 +110,7 @@ def make_plan(options: Options) -> Plan:
     notes = tuple(head_notes(head))
     for note in notes:
         _log.warning(note)
-    return Plan(options, head, notes)
+    return Plan(options, head, notes, preferences)
 
 
 def choose_method(recording: Recording, options: Options) -> MethodEntry:
@@ -133,6 +152,33 @@ def make_settings(plan: Plan, rate: int | None) -> Settings:
         particles=None if options.particles is None else int(options.particles),
         seed=int(options.seed),
     )
+
+
+def _preferences(options: Options) -> "Preferences | None":
+    if not options.remixes:
+        if options.level is not None:
+            _log.warning("--level is unused without --audiogram or --compression.")
+        return None
+
+    from casa.listening.preferences import gather_preferences
+
+    preferences = gather_preferences(
+        options.gains, options.profile, options.audiogram, options.compression, options.level
+    )
+    preferences.profile.check_models()
+    return preferences
+
+
+def _turn_formats(given: Sequence[str]) -> tuple[str, ...]:
+    text = given if isinstance(given, str) else ",".join(map(str, given))
+    formats = dict.fromkeys(text.lower().replace(",", " ").split())
+    formats.pop("rttm", None)
+    for format in formats:
+        if format not in ON_REQUEST:
+            raise InputError(
+                f"There is no format {format!r} for turns. Choose from {', '.join(ON_REQUEST)}."
+            )
+    return tuple(formats)
 
 
 def _possible_stems(options: Options, most_voices_untold: int) -> list[str]:

@@ -1,50 +1,72 @@
 """Remixing a finished separation."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casa.audio.origin import Origin, origin_of
-from casa.audio.samples import spans
-from casa.audio.writing import open_wav
 from casa.errors import InputError
-from casa.separation.estimate_file import read_record
+from casa.estimate.roles import OWN, ROLES
+from casa.estimate.types import Tracks
+from casa.listening.hearing import AudiogramLike
+from casa.listening.preferences import ProfileLike, gather_preferences
+from casa.separation.estimate_file import read_record, read_tracks
+from casa.separation.idle_choices import warn_of_idle_choices
+from casa.separation.mixdown import Mixdown
 from casa.separation.result import Separation, StoredStems, laid_out
 from casa.separation.stem_readers import HeldStems, StemReader, open_stems, stem_path
-from casa.synthesis.gains import audible, check_gains, mix
-from casa.synthesis.peaks import Peaks
+from casa.separation.stimuli import as_loud_as_input, at_snr
+from casa.synthesis.gains import audible, check_gains
+from casa.synthesis.names import canonical
 
 FilePath = str | PathLike[str]
-Result = Separation | FilePath
-
-
-@overload
-def remix(result: Result, gains: Mapping[str, float]) -> NDArray[np.float32]: ...
-@overload
-def remix(
-    result: Result, gains: Mapping[str, float], output: FilePath, *, force: bool = False
-) -> None: ...
 
 
 def remix(
-    result: Result,
-    gains: Mapping[str, float],
+    result: Separation | FilePath,
+    gains: Mapping[str, float] | None = None,
     output: FilePath | None = None,
     *,
+    profile: ProfileLike | None = None,
+    audiogram: AudiogramLike | None = None,
+    compression: float | None = None,
+    level: float | None = None,
+    snr: Mapping[str, float] | None = None,
+    match_loudness: bool = False,
+    bits: int | None = None,
     force: bool = False,
 ) -> NDArray[np.float32] | None:
     """Add up the stems of a `Separation` or a result folder, each changed by its gain in dB.
 
-    A stem without a gain stays as it is, and -inf mutes. The remix is written to `output`, a WAV
-    file, in bounded memory; without one it is returned, laid out as the stems are. If it exceeds
-    full scale its samples are kept as they are, and a warning says by how much. It takes `force` to
-    replace a file that is not an earlier remix of the same recording.
+    Parameters
+    ----------
+    gains
+        By a stem's name, or by role: "front", "own" or "others". A name wins over a role. A stem
+        without a gain stays as it is, and -inf mutes.
+    output
+        A WAV file, written in bounded memory. Without one the remix is returned, laid out as the
+        stems are. Floats that exceed full scale are kept, and a warning says by how much.
+    profile
+        A listener's profile, over which the other arguments win.
+    audiogram, compression, level
+        Amplify, as `casa.amplify` does.
+    snr
+        One stem and its power in dB over that of the rest of the remix, as in {"voice_1": 5}.
+    match_loudness
+        Make the remix as loud as the recording, before any amplification.
+    bits
+        16 or 24, for a file of integers. It is turned down as a whole if it would clip.
+    force
+        Replace a file that is not an earlier remix of the same recording.
     """
+    if bits not in (None, 16, 24) or (bits and output is None):
+        raise InputError(f"Give bits as 16 or 24 with a file to write, or not at all: not {bits}.")
     opened: AbstractContextManager[StemReader]
     if isinstance(result, Separation):
         names, origin, layout = list(result.stems), result.origin, result.layout
@@ -52,59 +74,55 @@ def remix(
     else:
         record = read_record(folder := Path(result))
         names, origin, layout = record.stems, record.origin, None
-    gains, label = check_gains(gains, names), str(folder or "the recording")
+    given, label = (
+        check_gains({} if gains is None else gains, names),
+        str(folder or "the recording"),
+    )
+    preferences = gather_preferences(given, profile, audiogram, compression, level)
+    if isinstance(result, Separation):
+        tracks = result.tracks
+    else:
+        tracks = read_tracks(Path(result)) if snr or preferences.gains.keys() & ROLES else None
+    target = None if snr is None else _snr_target(snr, names, given, tracks)
+    warn_of_idle_choices(given, level, preferences, names, tracks, label)
+    gains = {**preferences.gains, **({target[0]: 0.0} if target else {})}
     if folder is not None:
-        opened = open_stems(folder, _needed_stems(folder, names, gains))
+        opened = open_stems(folder, names if match_loudness else _needed(folder, names, gains))
     elif isinstance(result, Separation):
         opened = nullcontext(HeldStems(result.stems, result.rate))
     with opened as stems:
+        mixdown = Mixdown(stems, tracks, label, gains, preferences.hearing)
+        if target:
+            mixdown = at_snr(mixdown, names, *target)
+        if match_loudness:
+            mixdown = as_loud_as_input(mixdown)
         if output is None:
-            return laid_out(mix_in_memory(stems, gains, label), layout)
+            return laid_out(mixdown.to_array(), layout)
         _protect_recording(output, origin)
         inputs = [stem_path(folder, name) for name in names] if folder else []
-        mix_to_file(stems, gains, label, output, origin, inputs, force=force)
+        mixdown.to_file(output, origin, [*inputs, profile, audiogram], bits=bits, force=force)
     return None
 
 
-def mix_in_memory(stems: StemReader, gains: Mapping[str, float], label: str) -> NDArray[np.float32]:
-    """The remix, (n_channels, n_samples). `label` names the recording in a warning."""
-    mixed = np.empty(stems.shape[1:], np.float32)
-    for start, block in _mixed_blocks(stems, gains, label):
-        mixed[:, start : start + block.shape[1]] = block
-    return mixed
+def _snr_target(
+    snr: Mapping[str, float], names: list[str], given: Mapping[str, float], tracks: Tracks | None
+) -> tuple[str, float]:
+    if not isinstance(snr, Mapping) or len(snr) != 1:
+        raise InputError("Give the SNR of one stem, as in {'voice_1': 5} or --snr voice_1=5.")
+    ((name, snr_db),) = snr.items()
+    name = canonical(str(name))
+    if name == OWN and OWN not in names and tracks and tracks.wearer:
+        name = tracks.wearer
+    if name not in names:
+        raise InputError(f"There is no stem {name!r} to set the SNR of: {', '.join(names)}.")
+    if not (isinstance(snr_db, Real) and math.isfinite(snr_db)):
+        raise InputError(f"The SNR of {name} is {snr_db!r}. Give a finite number of dB.")
+    if name in given:
+        raise InputError(f"{name} has both a gain and an SNR, which sets its gain. Give one.")
+    return name, float(snr_db)
 
 
-def mix_to_file(
-    stems: StemReader,
-    gains: Mapping[str, float],
-    label: str,
-    output: FilePath,
-    origin: Origin,
-    inputs: Iterable[Path] = (),
-    *,
-    force: bool = False,
-) -> None:
-    """Like `mix_in_memory`, but into a WAV file that is marked as a remix of `origin`."""
-    mark = origin.mark("casa remix")
-    rate, n_channels, n_samples = stems.shape
-    with open_wav(output, rate, n_channels, n_samples, inputs, mark=mark, force=force) as writer:
-        for start, block in _mixed_blocks(stems, gains, label):
-            writer.write(start, block)
-
-
-def _mixed_blocks(
-    stems: StemReader, gains: Mapping[str, float], label: str
-) -> Iterator[tuple[int, NDArray[np.float32]]]:
-    """Every remix is made here, whether it is asked for with the separation or later."""
-    peaks = Peaks()
-    for start, stop in spans(0, stems.shape[2]):
-        block = mix(stems.read(start, stop), gains)
-        peaks.add({"The remix": block})
-        yield start, block
-    peaks.warn(label, "lower every gain")
-
-
-def _needed_stems(folder: Path, names: list[str], gains: Mapping[str, float]) -> list[str]:
+def _needed(folder: Path, names: list[str], gains: Mapping[str, float]) -> list[str]:
     """A muted stem may have been deleted. If all are muted, one still has to give the length."""
     heard, present = audible(names, gains), [n for n in names if stem_path(folder, n).exists()]
     for name in heard:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from casa.audio.origin import Origin
 from casa.audio.reading import read_audio, time_is_first
-from casa.estimate.types import Spectra, Tracks
+from casa.estimate.turns import Turns
+from casa.estimate.types import Spectra, Tracks, voice_number
 from casa.separation.stem_readers import stem_path
-from casa.synthesis.names import REMIX, voice_number
+from casa.synthesis.names import REMIX
 
 Layout = tuple[int, ...] | None
 """The shape of the array that was separated, or None for a file."""
@@ -31,6 +32,9 @@ class Separation:
         From binaural methods. Levels are in dB relative to a full-scale sample of 1.
     spectra
         From binaural methods, without a `folder`; with one they are in its estimate.h5.
+    turns
+        With `tracks`: for each talker's stem, (n_turns, 2), the start and stop in seconds of each
+        run of `activity` above 0.5.
     origin
         Digests of the recording, with which a saved remix is marked.
     """
@@ -44,15 +48,18 @@ class Separation:
     _remix: Mapping[str, NDArray[np.float32]] = field(repr=False)
     origin: Origin = field(repr=False)
     layout: Layout = field(repr=False)
+    turns: Turns | None = field(default=None, repr=False)
 
     @property
     def voices(self) -> list[NDArray[np.float32]]:
         """The talkers' stems, in the order of the rows of `tracks`."""
-        return [self.stems[name] for name in self.stems if voice_number(name)]
+        tracked = self.tracks.stems if self.tracks else ()
+        names = dict.fromkeys([*filter(voice_number, self.stems), *tracked])
+        return [self.stems[name] for name in names if name in self.stems]
 
     @property
     def remix(self) -> NDArray[np.float32] | None:
-        """The stems mixed at the gains that were given, if any were."""
+        """The remix, if gains, a profile or amplification asked for one."""
         return self._remix.get(REMIX)
 
 

@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from casa.audio.origin import origin_of
-from casa.audio.reading import AudioLike
+from casa.audio.reading import Audio, AudioLike
 from casa.audio.recording import Recording, open_recording
 from casa.estimate.timeline import join_spectra
+from casa.estimate.turns import Turns, find_turns
+from casa.estimate.types import Tracks
 from casa.methods.protocol import Method, Settings
 from casa.methods.registry import MethodEntry
+from casa.separation.notes import collected_warnings
 from casa.separation.options import (
     FilePath,
     Options,
@@ -26,16 +29,19 @@ from casa.separation.options import (
     make_settings,
 )
 from casa.separation.pipeline import run_method
-from casa.separation.remixing import mix_in_memory, mix_to_file
 from casa.separation.result import Layout, Separation, StoredStems, laid_out
 from casa.separation.sinks import FolderSink, MemorySink
-from casa.separation.stem_readers import HeldStems, open_stems, stem_path
+from casa.separation.stem_readers import HeldStems, StemReader, open_stems, stem_path
 from casa.separation.tracks_file import write_tracks
+from casa.separation.turn_files import write_turns
 from casa.storage.atomic import publish_folder, staging_folder
 from casa.storage.overwriting import InTheWay, inventory
 from casa.synthesis.names import REMIX
 
 if TYPE_CHECKING:
+    from casa.listening.hearing import AudiogramLike
+    from casa.listening.preferences import ProfileLike
+    from casa.separation.mixdown import Mixdown
     from hrtf import Head
 
 _log = logging.getLogger(__name__)
@@ -52,6 +58,11 @@ def separate(
     method: str | Method | MethodEntry | None = None,
     sources: Mapping[str, SourceLike] | None = None,
     gains: Mapping[str, float] | None = None,
+    profile: "ProfileLike | None" = None,
+    audiogram: "AudiogramLike | None" = None,
+    compression: float | None = None,
+    level: float | None = None,
+    turns: Sequence[str] = (),
     particles: int | None = None,
     seed: int = 0,
     channels: Sequence[int] | None = None,
@@ -77,10 +88,16 @@ def separate(
     method
         A name or a function. The default is "smc" for two channels and "vmp" for one.
     sources
-        For each named sound, a clip of it alone or a saved model: a path, an array at the
-        recording's rate, or (array, rate).
+        For each named sound or person, a clip of it alone or a saved model: a path, an array at
+        the recording's rate, or (array, rate).
     gains
-        dB for each stem to change in the remix; -inf mutes.
+        dB for each stem, or role ("front", "own", "others"), to change in the remix; -inf mutes.
+    profile
+        A listener's profile: sources, gains and amplification. The other arguments win over it.
+    audiogram, compression, level
+        Amplify the remix, as `casa.amplify` does.
+    turns
+        Formats that `output` gets besides RTTM: "audacity", "textgrid" or both.
     particles
         How many a particle filter uses.
     channels
@@ -107,6 +124,11 @@ def separate(
         right=right,
         report=report,
         force=force,
+        profile=profile,
+        audiogram=audiogram,
+        compression=compression,
+        level=level,
+        turns=turns,
     )
     plan = make_plan(options)
     if output is None:
@@ -133,7 +155,8 @@ def separate_into(
     with staging_folder(
         folder, inputs, replaces=earlier_files(folder), writes=certain_files(options), force=force
     ) as partial:
-        result = _fill(partial, source, plan, wanted.name)
+        with collected_warnings() as warnings:
+            result = _fill(partial, source, plan, wanted.name, warnings)
         while True:  # Another run may have taken the folder meanwhile.
             earlier = earlier_files(folder)
             if force or is_free_for(source, options, folder):
@@ -146,68 +169,93 @@ def separate_into(
                         raise
             folder = choose_folder(wanted, source, options, reserved)
     stems = StoredStems(folder, list(result.stems), _layout(source))
-    remix = StoredStems(folder, [REMIX] if options.gains else [], _layout(source))
+    remix = StoredStems(folder, [REMIX] * options.remixes, _layout(source))
     return replace(result, stems=stems, folder=folder, _remix=remix)
 
 
-def _fill(folder: Path, source: AudioLike, plan: Plan, name: str) -> Separation:
-    """Write the files of a result into an empty folder."""
+def _fill(
+    folder: Path, source: AudioLike, plan: Plan, name: str, warnings: list[str]
+) -> Separation:
+    """Write the files of a result into an empty folder. `warnings` grows as they are logged."""
     from casa.report.page import write_report
     from casa.separation.estimate_file import Record, open_estimate
 
-    options = plan.options
+    options, preferences = plan.options, plan.preferences
     # Windows cannot rename a folder while a spool in it is open.
     recording, method, settings = _prepare(source, plan, scratch=folder.parent)
     audio, origin = recording.audio, origin_of(source, recording.audio)
+    title = Path(source).name if isinstance(source, str | PathLike) else name
     with open_estimate(folder) as estimate:
         unfinished = set(folder.iterdir())
         with ExitStack() as files:
             sink = FolderSink(audio, folder, files, estimate.add_spectra)
             names, tracks = run_method(method.load(), recording, settings, sink)
-        _warn_of_idle_gains(options.gains, names, audio.label)
-        if options.gains:
+        if options.remixes:
             with open_stems(folder, names) as stored:
-                mix_to_file(stored, options.gains, audio.label, stem_path(folder, REMIX), origin)
-        if tracks is not None:
+                mixdown = _mixdown(plan, stored, names, tracks, audio.label)
+                mixdown.to_file(stem_path(folder, REMIX), origin)
+        turns = _turns(tracks, audio)
+        if tracks is not None and turns is not None:
             write_tracks(folder, tracks)
+            estimate.add_tracks(tracks)
+            write_turns(folder, Path(title).stem, turns, _duration_s(audio), options.turns)
+        elif options.turns:
+            _log.warning("%s gives no tracks, so there are no turns to write.", method.name)
         if options.report:
+            path = str(source) if isinstance(source, str | PathLike) else title
             write_report(
                 folder,
                 names,
-                title=Path(source).name if isinstance(source, str | PathLike) else name,
+                title=title,
                 method=method.name,
                 tracks=tracks,
-                gains_db=options.gains,
-                notes=plan.notes,
+                gains_db=preferences.gains if preferences else None,
+                amplified=bool(preferences and preferences.hearing.amplifies),
+                notes=[*plan.notes, *(warning.replace(path, title) for warning in warnings)],
             )
         written = inventory(folder, (path.name for path in set(folder.iterdir()) - unfinished))
-        record = Record(names, origin, written, remixed=bool(options.gains))
+        record = Record(names, origin, written, remixed=options.remixes)
         estimate.describe(record, method.name, audio.rate, options)
-    stems = StoredStems(folder, names, None)
+    stems, layout = StoredStems(folder, names, None), _layout(source)
     return Separation(
-        method.name, audio.rate, stems, tracks, None, folder, {}, origin, _layout(source)
+        method.name, audio.rate, stems, tracks, None, folder, {}, origin, layout, turns
     )
 
 
 def _separate_in_memory(source: AudioLike, plan: Plan) -> Separation:
     recording, method, settings = _prepare(source, plan, scratch=None)
-    audio, gains, layout = recording.audio, plan.options.gains, _layout(source)
+    audio, layout = recording.audio, _layout(source)
     sink = MemorySink(audio)
     names, tracks = run_method(method.load(), recording, settings, sink)
-    _warn_of_idle_gains(gains, names, audio.label)
     stems, remix = {name: laid_out(sink.sound[name], layout) for name in names}, {}
-    if gains:
-        mixed = mix_in_memory(HeldStems(stems, audio.rate), gains, audio.label)
-        remix[REMIX] = laid_out(mixed, layout)
+    if plan.options.remixes:
+        mixdown = _mixdown(plan, HeldStems(stems, audio.rate), names, tracks, audio.label)
+        remix[REMIX] = laid_out(mixdown.to_array(), layout)
     spectra = join_spectra(sink.spectra) if sink.spectra else None
-    origin = origin_of(source, audio)
-    return Separation(method.name, audio.rate, stems, tracks, spectra, None, remix, origin, layout)
+    origin, turns = origin_of(source, audio), _turns(tracks, audio)
+    return Separation(
+        method.name, audio.rate, stems, tracks, spectra, None, remix, origin, layout, turns
+    )
 
 
-def _warn_of_idle_gains(gains: Iterable[str], names: list[str], label: str) -> None:
-    for name in gains:
-        if name not in names:
-            _log.warning("%s turned out to have no %s, so that gain does nothing.", label, name)
+def _mixdown(
+    plan: Plan, stems: StemReader, names: list[str], tracks: Tracks | None, label: str
+) -> "Mixdown":
+    from casa.separation.idle_choices import warn_of_idle_choices
+    from casa.separation.mixdown import Mixdown
+
+    options, preferences = plan.options, plan.preferences
+    assert preferences is not None
+    warn_of_idle_choices(options.gains, options.level, preferences, names, tracks, label)
+    return Mixdown(stems, tracks, label, preferences.gains, preferences.hearing)
+
+
+def _turns(tracks: Tracks | None, audio: Audio) -> Turns | None:
+    return None if tracks is None else find_turns(tracks, _duration_s(audio))
+
+
+def _duration_s(audio: Audio) -> float:
+    return audio.samples.n_samples / audio.rate
 
 
 def _prepare(

@@ -1,12 +1,12 @@
-"""A remix: the sum of the stems, each at its own gain."""
+"""The gains of a remix, in dB by a stem's name or by a talker's role."""
 
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from casa.errors import InputError
+from casa.estimate.roles import ROLES
 from casa.synthesis.names import canonical
 
 MAX_GAIN_DB = 120
@@ -20,24 +20,17 @@ def check_gains(gains_db: Mapping[str, float], stems: Collection[str] | None) ->
         )
     checked = {canonical(name): _decibels(name, gain) for name, gain in gains_db.items()}
     for name in checked:
-        if stems is not None and name not in stems:
-            raise InputError(f"There is no stem {name!r} to set a gain for: {', '.join(stems)}.")
+        if stems is not None and name not in stems and name not in ROLES:
+            raise InputError(
+                f"There is no stem {name!r} to set a gain for: {', '.join(stems)}. "
+                f"The roles are {', '.join(ROLES)}."
+            )
     return checked
 
 
 def audible(names: Iterable[str], gains_db: Mapping[str, float]) -> list[str]:
     """The stems that are not muted."""
     return [name for name in names if gains_db.get(name, 0) > -np.inf]
-
-
-def mix(
-    stems: Mapping[str, NDArray[np.float32]], gains_db: Mapping[str, float]
-) -> NDArray[np.float32]:
-    """Blocks of one shape -> their weighted sum. A stem without a gain stays at 0 dB."""
-    total = np.zeros_like(next(iter(stems.values())))
-    for name in audible(stems, gains_db):
-        total += np.float32(10 ** (gains_db.get(name, 0) / 20)) * stems[name]
-    return total
 
 
 def _decibels(name: str, given: float) -> float:

@@ -7,9 +7,17 @@ from collections.abc import Iterable
 from casa.errors import InputError
 from casa.estimate.types import BACKGROUND, voice_number
 
-__all__ = ["REMIX", "canonical", "check_source_names", "check_stem_names", "voice_number"]
+__all__ = [
+    "MAX_SOURCES",
+    "REMIX",
+    "canonical",
+    "check_source_names",
+    "check_stem_names",
+    "voice_number",
+]
 
 REMIX = "remix"
+MAX_SOURCES = 8
 
 _UNSAFE = re.compile(r'[/\\:*?"<>|=]|^[-. ]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)$', re.IGNORECASE)
 _MAX_LENGTH = 60
@@ -29,9 +37,9 @@ def check_stem_names(names: Iterable[str]) -> None:
                 f"{name!r} cannot name a source, since it becomes a file name. "
                 f"Use up to {_MAX_LENGTH} letters, digits, spaces, - and _."
             )
-        if name.casefold() in seen:
-            raise InputError(f"The name {name!r} is taken, capitals aside. Choose another.")
-        seen.add(name.casefold())
+        if (key := name.casefold().replace(" ", "_")) in seen:  # RTTM has _ for a space.
+            raise InputError(f"The name {name!r} is taken, capitals and _ aside. Choose another.")
+        seen.add(key)
 
 
 def check_source_names(names: Iterable[str]) -> None:
@@ -39,5 +47,5 @@ def check_source_names(names: Iterable[str]) -> None:
     names = list(names)
     check_stem_names([BACKGROUND, *names])
     for name in names:
-        if name.casefold().startswith("voice_"):
+        if name.casefold().startswith("voice_") or voice_number(name.lower().replace(" ", "_")):
             raise InputError(f"The name {name!r} is taken: voice_... are the talkers found.")

@@ -46,6 +46,12 @@ def names_in(folder):
         ("--channels left", "numbers"),
         ("--channels 2 --method smc", "one channel"),
         ("--right mix.wav", "one ear is one channel"),
+        ("--turns elan", "audacity, textgrid"),
+        ("--profile nope.toml", "nope.toml"),
+        ("--audiogram 250:10", "two or more"),
+        ("--audiogram nope.csv", "nope.csv"),
+        ("--compression 9", "from 1 to 4"),
+        ("--compression 2 --level 0", "from 60 to 140"),
         ("--jobs 0", "jobs"),
         ("-o mix.wav", "mix.wav"),
     ],
@@ -108,7 +114,8 @@ def test_a_rerun_clears_stale_stems_but_not_the_users_files(scene, run_casa, own
     for name in own_files:
         Path("out/mix", name).write_text("mine")
     assert run_casa(*SEPARATE, "mix.wav", "--voices", 1).status == 0
-    expected = ["background.wav", "estimate.h5", "tracks.csv", "voice_1.wav", *own_files]
+    expected = ["background.wav", "estimate.h5", "tracks.csv", "turns.rttm", "voice_1.wav"]
+    expected += own_files
     assert names_in("out/mix") == sorted(expected)
 
 

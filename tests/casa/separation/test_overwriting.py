@@ -32,6 +32,7 @@ def age(folder):
     with h5py.File(folder / "estimate.h5", "r+") as file:
         del file.attrs["files"], file.attrs["written_by"]
         file.attrs["origin"] = json.dumps(json.loads(file.attrs["origin"])[:2])
+    (folder / "turns.rttm").unlink()
     for path in folder.glob("*.wav"):
         unmark(path)
 

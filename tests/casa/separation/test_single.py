@@ -20,7 +20,7 @@ def test_a_folder_holds_what_memory_does(scene):
 
     assert sorted(path.name for path in Path("out/mix").iterdir()) == [
         *("background.wav", "estimate.h5", "remix.wav", "report.html", "tracks.csv"),
-        *("tracks.svg", "voice_1.wav", "voice_2.wav"),
+        *("tracks.svg", "turns.rttm", "voice_1.wav", "voice_2.wav"),
     ]
     assert list(stored.stems) == list(held.stems) == ["voice_1", "voice_2", "background"]
     for name, stem in held.stems.items():
@@ -34,7 +34,8 @@ def test_a_folder_holds_what_memory_does(scene):
         rows = list(csv.DictReader(file))
     assert ",".join(rows[0]) == (
         "time_s,voice,azimuth_deg,elevation_deg,level_db,"
-        "azimuth_spread_deg,elevation_spread_deg,activity"
+        "azimuth_spread_deg,elevation_spread_deg,activity,"
+        "name,role,yaw_deg,lateral_deg,lateral_low_deg,lateral_high_deg,all_round"
     )
     second = [row for row in rows if row["voice"] == "2"]
     for column, expected in [("time_s", held.tracks.time_s), ("level_db", held.tracks.level_db[1])]:
