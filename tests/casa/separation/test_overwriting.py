@@ -87,7 +87,7 @@ def test_another_recording_at_the_same_path_gets_another_folder(scene, run_casa,
     assert snapshot(folder) == before and not Path("out/mix-3").exists()
 
     assert run_casa(*SEPARATE, "mix.wav", "--force").status == 0
-    assert snapshot(folder).keys() == before.keys() and snapshot(folder) != before
+    assert snapshot(folder).keys() == {*before, folder / "turns.rttm"} and snapshot(folder) != before
 
 
 def test_the_same_sound_saved_again_is_the_same_recording(scene):
