@@ -1,7 +1,7 @@
 """report.html: pictures of one separation, and its stems under live gain sliders."""
 
 import json
-from base64 import b64encode
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from html import escape
@@ -10,22 +10,26 @@ from string import Template
 from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from casa import __version__
 from casa.audio.reading import open_sound_file
-from casa.estimate.types import BACKGROUND, Tracks
-from casa.report.plot import COLOURS, azimuth_reach_deg, tracks_svg
+from casa.estimate.roles import ROLES
+from casa.estimate.types import Tracks
+from casa.report.content import describe_roles, describe_sources, describe_tracks
+from casa.report.plot import tracks_svg
 from casa.report.preview import PIECE_S, Preview
 
 FILES = ("report.html", "tracks.svg", "report_audio")
 """Everything that `write_report` may write."""
 
 PAGE, _PLOT, _AUDIO = FILES
+PROFILE = "profile.toml"
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("pieces.js", "player.js", "spectrogram.js", "plots.js", "command.js", "page.js")
-_BACKGROUND_COLOUR = "#7d8796"
-_MOST_TRACK_FRAMES = 20_000
+_SCRIPTS = (
+    *("pieces.js", "player.js", "spectrogram.js", "plots.js", "above.js", "mix.js"),
+    *("command.js", "saving.js", "controls.js", "page.js"),
+)
+_PRIVACY = "{} the whole recording, muted talkers too. Share it only as you would the recording."
 
 
 def write_report(
@@ -37,11 +41,14 @@ def write_report(
     tracks: Tracks | None = None,
     gains_db: Mapping[str, float] | None = None,
     amplified: bool = False,
+    profile_file: str = PROFILE,
+    profile_names: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> None:
     """Write the page for the stems `<name>.wav` in `folder`, and the plot of any tracks.
 
-    The stems are read a piece at a time. The sliders start at `gains_db`.
+    The stems are read a piece at a time. The sliders start at `gains_db`. The command that saves a
+    profile learns no new model for the `profile_names`, which `profile_file` already holds.
     """
     if tracks is not None and not tracks.azimuth_deg.size:
         tracks = None
@@ -59,12 +66,15 @@ def write_report(
         opening = Template(_asset("page.html")).substitute(
             title=escape(title),
             facts=escape(" · ".join(facts)),
-            notes="".join(f"<li>{escape(note)}</li>" for note in notes),
+            notes="".join(f"<li>{escape(note)}</li>" for note in dict.fromkeys(notes)),
+            privacy=_PRIVACY.format(
+                "This file holds" if preview.embedded else f"With {_AUDIO}, this page holds"
+            ),
             version=__version__,
             style=_asset("page.css"),
         )
         page.write(opening.encode(errors="replace"))
-        _write_pieces(preview, page, folder / _AUDIO)
+        checks = _write_pieces(preview, page, folder / _AUDIO)
         outline = np.concatenate(preview.outline, axis=1)
         data = {
             "rate": preview.rate,
@@ -74,11 +84,14 @@ def write_report(
             "audioFolder": _AUDIO,
             "mixPeak": preview.mix_peak,
             "outlineSeconds": PIECE_S / preview.cells_per_piece,
-            "sources": [
-                _source(index, name, (gains_db or {}).get(name, 0.0), outline[index])
-                for index, name in enumerate(names)
-            ],
-            "tracks": tracks and _tracks(tracks),
+            "checks": checks,
+            "title": title,
+            "sources": describe_sources(names, tracks, gains_db or {}, outline),
+            "roleNames": ROLES,
+            "roles": describe_roles(names, tracks, gains_db or {}),
+            "tracks": tracks and describe_tracks(names, tracks, first.frames / first.samplerate),
+            "amplified": amplified,
+            "profile": {"file": profile_file, "names": list(profile_names)},
         }
         text = json.dumps(data).replace("<", "\\u003c")
         script = "".join(map(_asset, _SCRIPTS))
@@ -90,8 +103,11 @@ def _asset(name: str) -> str:
     return (_ASSETS / name).read_text("utf-8")
 
 
-def _write_pieces(preview: Preview, page: BinaryIO, beside: Path) -> None:
+def _write_pieces(preview: Preview, page: BinaryIO, beside: Path) -> list[int]:
+    """Return a checksum of each piece's outline, by which a page knows its own sound."""
+    checks = []
     for index, parts in enumerate(preview.pieces()):
+        checks.append(zlib.crc32(preview.outline[-1].tobytes()))
         if preview.embedded:
             tag = b'<script type="application/json" id="piece-%d">' % index
             page.writelines([tag, *parts, b"</script>\n"])
@@ -99,37 +115,5 @@ def _write_pieces(preview: Preview, page: BinaryIO, beside: Path) -> None:
             beside.mkdir(exist_ok=True)
             with (beside / f"{index}.js").open("wb") as script:
                 script.writelines([b"document.currentScript.piece=", *parts, b";\n"])
-
-
-def _floats(values: ArrayLike) -> str:
-    return b64encode(np.asarray(values, "<f4").tobytes()).decode()
-
-
-def _source(index: int, name: str, gain_db: float, outline: ArrayLike) -> dict[str, object]:
-    muted = bool(gain_db == -np.inf)
-    return {
-        "name": name,
-        "colour": _BACKGROUND_COLOUR if name == BACKGROUND else COLOURS[index % len(COLOURS)],
-        "gainDb": 0.0 if muted else float(gain_db),
-        "muted": muted,
-        "outline": _floats(outline),
-    }
-
-
-def _tracks(tracks: Tracks) -> dict[str, object]:
-    shown = slice(None, None, -(-len(tracks.time_s) // _MOST_TRACK_FRAMES))
-    series = {
-        "azimuth": tracks.azimuth_deg,
-        "azimuthSpread": tracks.azimuth_spread_deg,
-        "elevation": tracks.elevation_deg,
-        "elevationSpread": tracks.elevation_spread_deg,
-        "activity": tracks.activity,
-    }
-    return {
-        "time": _floats(tracks.time_s[shown]),
-        "azimuthReach": azimuth_reach_deg(tracks),
-        "voices": [
-            {key: _floats(values[voice, shown]) for key, values in series.items()}
-            for voice in range(len(tracks.azimuth_deg))
-        ],
-    }
+                script.write(b"document.currentScript.check=%d;\n" % checks[-1])
+    return checks

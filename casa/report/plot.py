@@ -2,17 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from html import escape
 
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.estimate.types import Tracks, voice_name
+from casa.estimate.turns import SPEAKING
+from casa.estimate.types import Tracks
+from casa.report.angles import Angle, azimuth_reach_deg, elevation, heading, placed
 
-COLOURS = ("#2a7fdb", "#e8710a", "#13a076", "#c9509c", "#8a63d2", "#b8920b", "#d64545", "#1aa3b8")
-"""For the sources in order, here and on the page."""
+COLOURS = (
+    *("#2a7fdb", "#e8710a", "#13a076", "#c9509c", "#8a63d2", "#b8920b", "#d64545", "#1aa3b8"),
+    *("#6f9a1f", "#a9714b", "#5563c1", "#e0808f", "#4f8a8b", "#a23fb5", "#8f8a52", "#6aa5d9"),
+)
+"""For the talkers in order and then the other sources, here and on the page."""
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _GAP = 900, 70, 880, 40, 22
 _MOST_POINTS = 1000
+_KEY_COLUMNS, _KEY_LETTERS, _KEY_ROW = 4, 20, 18
 _LEVEL_RANGE_DB = 60
 
 Values = NDArray[np.floating]
@@ -24,19 +31,19 @@ class _Panel:
     height: int
     ticks: Values
     values: Values
-    spread: Values | None = None
+    interval: tuple[Values, Values] | None = None
     wraps: bool = False
 
 
 def tracks_svg(tracks: Tracks) -> str:
-    """Azimuth, elevation and level over time. Bands are 90% intervals; faint lines are pauses."""
+    """Direction and level over time. Bands are 90% intervals; faint lines are pauses."""
     shown = slice(None, None, -(-len(tracks.time_s) // _MOST_POINTS))
-    time_s, speaking = tracks.time_s[shown], tracks.activity[:, shown] >= 0.5
+    time_s, speaking = tracks.time_s[shown], tracks.activity[:, shown] > SPEAKING
     end_s = max(float(tracks.time_s[-1]), 0.1)
     x = time_s / end_s * (_RIGHT - _LEFT)
     step_s = min(s * 10.0**e for e in range(-2, 6) for s in (1, 2, 5) if s * 10.0**e >= end_s / 10)
     marks = [(t, t / end_s * (_RIGHT - _LEFT)) for t in np.arange(0, end_s + 1e-6, step_s)]
-    parts, top = [], _TOP
+    parts, top = [*_key(tracks)], _TOP + (len(speaking) - 1) // _KEY_COLUMNS * _KEY_ROW
     for panel in _panels(tracks, shown):
         width = _RIGHT - _LEFT
         parts += [
@@ -49,11 +56,10 @@ def tracks_svg(tracks: Tracks) -> str:
         top += panel.height + _GAP
     parts += [f'<text x="{_LEFT + place:.1f}" y="{top - 4}">{t:g}</text>' for t, place in marks]
     parts.append(f'<text x="{(_LEFT + _RIGHT) / 2}" y="{top + 16}">Time (s)</text>')
-    parts += [
-        f'<text x="{_LEFT + 30 + 90 * voice}" y="24" fill="{COLOURS[voice]}" font-weight="bold">'
-        f"{voice_name(voice)}</text>"
-        for voice in range(len(speaking))
-    ]
+    if not tracks.all_round:
+        top += _KEY_ROW
+        note = "Elevation, and front or back, were not measured."
+        parts.append(f'<text x="{_LEFT}" y="{top + 16}" text-anchor="start">{note}</text>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {top + 28}" '
         'font-family="sans-serif" font-size="13" text-anchor="middle" fill="#333">\n'
@@ -63,29 +69,30 @@ def tracks_svg(tracks: Tracks) -> str:
     )
 
 
-def azimuth_reach_deg(tracks: Tracks) -> int:
-    """How far an azimuth axis must go each way."""
-    return 180 if np.any(np.abs(tracks.azimuth_deg) > 90) else 90
+def _key(tracks: Tracks) -> Iterator[str]:
+    for voice, name in enumerate(tracks.stems):
+        row, column = divmod(voice, _KEY_COLUMNS)
+        text = name if len(name) <= _KEY_LETTERS else f"{name[: _KEY_LETTERS - 1]}…"
+        yield (
+            f'<text x="{_LEFT + column * (_RIGHT - _LEFT) // _KEY_COLUMNS}" '
+            f'y="{24 + row * _KEY_ROW}" fill="{COLOURS[voice % len(COLOURS)]}" font-weight="bold" '
+            f'text-anchor="start">{escape(text)}{" (wearer)" * (name == tracks.wearer)}</text>'
+        )
 
 
 def _panels(tracks: Tracks, shown: slice) -> list[_Panel]:
+    def of(angle: Angle) -> tuple[Values, tuple[Values, Values]]:
+        centre, low, high = (values[:, shown] for values in angle)
+        return np.where(placed(tracks)[:, None], centre, np.nan), (low, high)
+
     loudest = 10 * np.ceil(np.nan_to_num(tracks.level_db, nan=-200).max(initial=-200) / 10)
+    label = f"{'Azimuth' if tracks.all_round else 'Left-right'} (degrees, left is up)"
+    ticks = np.linspace(-1, 1, 5)
+    panels = [_Panel(label, 260, ticks * azimuth_reach_deg(tracks), *of(heading(tracks)), True)]
+    if tracks.all_round:
+        panels.append(_Panel("Elevation (degrees)", 130, ticks * 90, *of(elevation(tracks))))
     return [
-        _Panel(
-            "Azimuth (degrees, left is up)",
-            260,
-            np.linspace(-1, 1, 5) * azimuth_reach_deg(tracks),
-            tracks.azimuth_deg[:, shown],
-            tracks.azimuth_spread_deg[:, shown],
-            wraps=True,
-        ),
-        _Panel(
-            "Elevation (degrees)",
-            130,
-            np.linspace(-90, 90, 5),
-            tracks.elevation_deg[:, shown],
-            tracks.elevation_spread_deg[:, shown],
-        ),
+        *panels,
         _Panel(
             "Level (dB FS)",
             130,
@@ -111,16 +118,16 @@ def _axes(panel: _Panel, time_marks: list[float]) -> Iterator[str]:
 
 def _curves(panel: _Panel, x: Values, speaking: NDArray[np.bool_]) -> Iterator[str]:
     for voice, values in enumerate(panel.values):
-        colour, y = COLOURS[voice], _y(panel, values)
+        colour, y = COLOURS[voice % len(COLOURS)], _y(panel, values)
         breaks = np.abs(np.diff(values, prepend=values[0])) > (90 if panel.wraps else np.inf)
         known = np.isfinite(values)
-        if panel.spread is not None:
-            spread = np.nan_to_num(panel.spread[voice])
-            for centre in values + np.array([[0], [-360], [360]] if panel.wraps else [[0]]):
-                low, high = _y(panel, centre - spread), _y(panel, centre + spread)
+        if panel.interval is not None:
+            for turn in (0, -360, 360) if panel.wraps else (0,):
+                low, high = (_y(panel, end[voice] + turn) for end in panel.interval)
+                inside = known & speaking[voice] & (low > 0) & (high < panel.height)
                 band = "".join(
                     _path(np.r_[x[run], x[run][::-1]], np.r_[low[run], high[run][::-1]])
-                    for run in _runs(known & (low > 0) & (high < panel.height), breaks)
+                    for run in _runs(inside, breaks)
                 )
                 yield f'<path d="{band}" fill="{colour}" fill-opacity=".16"/>'
         for drawn, style in (

@@ -29,10 +29,5 @@ def warn_of_idle_choices(
     for name in given:
         if name not in names and name not in ROLES:
             _log.warning("%s turned out to have no %s, so that gain does nothing.", label, name)
-    if lacking := [name for name in preferences.profile.models if name not in names]:
-        _log.warning(
-            "%s has no stem for the profile's %s. Only casa separate --profile looks for them.",
-            *(label, ", ".join(lacking)),
-        )
     if level is not None and not preferences.hearing.amplifies:
         _log.warning("--level is unused without --audiogram or --compression.")

@@ -1,5 +1,6 @@
 """Remixing a finished separation."""
 
+import logging
 import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -26,6 +27,8 @@ from casa.synthesis.gains import audible, check_gains
 from casa.synthesis.names import canonical
 
 FilePath = str | PathLike[str]
+
+_log = logging.getLogger(__name__)
 
 
 def remix(
@@ -85,6 +88,10 @@ def remix(
         tracks = read_tracks(Path(result)) if snr or preferences.gains.keys() & ROLES else None
     target = None if snr is None else _snr_target(snr, names, given, tracks)
     warn_of_idle_choices(given, level, preferences, names, tracks, label)
+    if lacking := ", ".join(name for name in preferences.profile.models if name not in names):
+        _log.warning(
+            "%s has no stem for the profile's %s: separate with --profile for that.", label, lacking
+        )
     gains = {**preferences.gains, **({target[0]: 0.0} if target else {})}
     if folder is not None:
         opened = open_stems(folder, names if match_loudness else _needed(folder, names, gains))

@@ -177,7 +177,7 @@ def _fill(
     folder: Path, source: AudioLike, plan: Plan, name: str, warnings: list[str]
 ) -> Separation:
     """Write the files of a result into an empty folder. `warnings` grows as they are logged."""
-    from casa.report.page import write_report
+    from casa.report.page import PROFILE, write_report
     from casa.separation.estimate_file import Record, open_estimate
 
     options, preferences = plan.options, plan.preferences
@@ -203,6 +203,7 @@ def _fill(
             _log.warning("%s gives no tracks, so there are no turns to write.", method.name)
         if options.report:
             path = str(source) if isinstance(source, str | PathLike) else title
+            profile = options.profile if isinstance(options.profile, str | PathLike) else PROFILE
             write_report(
                 folder,
                 names,
@@ -211,6 +212,8 @@ def _fill(
                 tracks=tracks,
                 gains_db=preferences.gains if preferences else None,
                 amplified=bool(preferences and preferences.hearing.amplifies),
+                profile_file=Path(profile).name,
+                profile_names=list(preferences.profile.models) if preferences else (),
                 notes=[*plan.notes, *(warning.replace(path, title) for warning in warnings)],
             )
         written = inventory(folder, (path.name for path in set(folder.iterdir()) - unfinished))

@@ -1,4 +1,4 @@
-// The `casa remix` command that saves what is being heard.
+// The commands that save what is being heard.
 
 /** The folder of the page at `url`, as the system's shell names it. */
 function folderOf(url) {
@@ -20,13 +20,29 @@ function shellWord(text, windows) {
   return `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** `gains` are [name, dB] pairs. */
-function remixCommand(url, gains, windows) {
-  const changed = gains.filter(([, gainDb]) => gainDb !== 0);
-  const options = (changed.length ? changed : gains.slice(0, 1)).flatMap(([name, gainDb]) => [
-    "--gain",
-    `${name}=${gainDb === -Infinity ? "-inf" : gainDb}`,
-  ]);
-  const words = ["casa", "remix", folderOf(url), ...options, "-o", "remix.wav"];
-  return words.map((word) => shellWord(word, windows)).join(" ");
+const gainOptions = (gains) =>
+  gains.flatMap(([name, gainDb]) => ["--gain", `${name}=${gainDb === -Infinity ? "-inf" : gainDb}`]);
+const commandLine = (words, windows) => words.map((word) => shellWord(word, windows)).join(" ");
+
+/** A name for each mix, so that saving one leaves the others. `gains` are [name, dB] pairs. */
+function remixName(recording, gains) {
+  const parts = gains.map(([name, gainDb]) =>
+    gainDb === -Infinity ? `no-${name}` : `${name}${gainDb < 0 ? "" : "+"}${gainDb}dB`,
+  );
+  let text = parts.join("_");
+  if (text.length > 50 || /[^\w+.-]/.test(text)) {
+    const hash = [...text].reduce((sum, letter) => Math.imul(sum ^ letter.codePointAt(0), 16777619), 1);
+    text = `remix_${(hash >>> 0).toString(16)}`;
+  }
+  return `${[...recording.replace(/^-+/, "")].slice(0, 40).join("")}_${text || "remix"}.wav`;
+}
+
+function remixCommand(url, gains, output, windows) {
+  return commandLine(["casa", "remix", folderOf(url), ...gainOptions(gains), "-o", output], windows);
+}
+
+/** `models` are [option, name, stem]: each is learned from its stem's file. */
+function profileCommand(url, file, models, gains, windows) {
+  const clips = models.flatMap(([option, name, stem]) => [option, `${name}=${folderOf(url)}/${stem}.wav`]);
+  return commandLine(["casa", "profile", file, ...clips, ...gainOptions(gains)], windows);
 }

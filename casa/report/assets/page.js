@@ -1,79 +1,97 @@
 // The controls, and what they change.
 
-const SLIDER_DB = [-40, 20];
 const SPANS_S = [2, 5, 10, 30, 60, 300, 1800];
 const LONGEST_SPECTROGRAM_S = 60;
 const PLAYBACK_PEAK = 0.25; // of the recording, whatever its own scale: 12 dB of room to boost
 const SKIP_S = 5;
+const EMPTY_DB = -60; // from the recording's peak
+const ROLE_FADE_S = 0.05; // a time constant
 
-const byId = (id) => document.getElementById(id);
 const floats = (text) => new Float32Array(decodeBase64(text));
-const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
+const interval = (series) => series && Object.fromEntries(Object.entries(series).map(([k, text]) => [k, floats(text)]));
 
 const data = JSON.parse(byId("data").textContent);
+const mixPeak = data.mixPeak || 1;
 const sources = data.sources.map((source) => {
   const outline = floats(source.outline);
-  return { ...source, outline, peak: outline.reduce((a, b) => Math.max(a, b)), solo: false };
+  const empty = outline.every((peak) => peak < mixPeak * linear(EMPTY_DB));
+  return { ...source, outline, empty, solo: false, label: "" };
 });
 const tracks = data.tracks && {
+  ...data.tracks,
   time: floats(data.tracks.time),
-  voices: data.tracks.voices.map((voice, index) => ({
-    colour: sources[index].colour,
-    ...Object.fromEntries(Object.entries(voice).map(([key, text]) => [key, floats(text)])),
-  })),
+  roleTimes: floats(data.tracks.roleTimes),
+  voices: data.tracks.voices.map((voice) => {
+    const [source, roles] = [sources[voice.source], floats(voice.roles)];
+    return (source.voice = {
+      ...voice,
+      source,
+      roles,
+      everyRole: new Set(roles),
+      colour: source.colour,
+      azimuth: interval(voice.azimuth),
+      elevation: interval(voice.elevation),
+      activity: floats(voice.activity),
+    });
+  }),
 };
-const mixPeak = data.mixPeak || 1;
-const pieces = new Pieces(data);
-const player = new Player(data, pieces, followPlayback, showProblem);
+const mix = new Mix(sources, data.roles, tracks);
+const pieces = new Pieces(data, showProblem);
+const player = new Player(data, pieces, { onChange: followPlayback, onTick: followRoles, onError: showProblem });
 const spectrograms = new Spectrograms(data.rate, mixPeak);
 let view = null;
 let original = false;
+let playbackScale = 0;
 let nextFrame = 0;
 
 function showProblem(error) {
-  byId("problem").textContent = error.message;
-}
-
-function gainDbOf(source) {
-  const silent = source.muted || (!source.solo && sources.some((other) => other.solo));
-  return silent ? -Infinity : source.gainDb;
+  byId("problem").textContent = error?.message ?? "";
 }
 
 function applyMix() {
-  const gains = sources.map((source) => (original ? 1 : 10 ** (gainDbOf(source) / 20)));
-  // The mix is also the recording plus each source's change, which bounds its peak more tightly.
-  const bound = (offset) =>
-    sources.reduce((sum, { peak }, k) => sum + Math.abs(gains[k] - offset) * peak, offset * mixPeak);
-  const excess = Math.max(1, (Math.min(bound(0), bound(1)) * PLAYBACK_PEAK) / mixPeak);
-  player.setWeights(gains.map((gain) => (gain * PLAYBACK_PEAK) / mixPeak / excess));
+  const peak = mix.peakBound(mixPeak);
+  const excess = original ? 1 : Math.max(1, (peak * PLAYBACK_PEAK) / mixPeak);
+  playbackScale = PLAYBACK_PEAK / mixPeak / excess;
+  player.setWeights(weightsNow());
   const lowered = (20 * Math.log10(excess)).toFixed(1);
   byId("headroom").textContent = excess > 1 ? `Playing ${lowered} dB lower, so as not to clip.` : "";
   byId("original").setAttribute("aria-pressed", original);
-  sources.forEach((source, index) => {
-    const { strip, lane, gainDb } = source;
-    const text = `${gainDb > 0 ? "+" : ""}${gainDb} dB`;
-    strip.querySelector("output").textContent = text;
-    strip.querySelector("input").value = gainDb;
-    strip.querySelector("input").setAttribute("aria-valuetext", text);
-    strip.querySelector(".mute").setAttribute("aria-pressed", source.muted);
-    strip.querySelector(".solo").setAttribute("aria-pressed", source.solo);
-    for (const part of [strip, lane]) part.classList.toggle("silent", gains[index] === 0);
-  });
-  const named = sources.map((source) => [source.name, gainDbOf(source)]);
-  byId("command").textContent = remixCommand(location, named, navigator.platform.startsWith("Win"));
-  byId("copy").textContent = "Copy";
+  mix.controls.forEach(showStrip);
+  showRemixCommand(data, mix, peak);
+  showProfileCommand(data, mix);
+  for (const button of document.querySelectorAll(".copy")) button.textContent = "Copy";
   followPlayback();
 }
 
-function change(source, settings) {
-  Object.assign(source, settings);
+function weightsNow() {
+  return sources.map((source) => playbackScale * (original ? 1 : linear(mix.gainDbAt(source, player.position))));
+}
+
+function followRoles() {
+  const weights = weightsNow();
+  if (weights.some((weight, k) => weight !== player.weights[k])) player.setWeights(weights, ROLE_FADE_S);
+}
+
+/** What each source is to the listener at this moment, and what that does to it. */
+function showRoles(position) {
+  sources.forEach((source, index) => {
+    const { strip, lane, voice } = source;
+    for (const part of [strip, lane]) part.classList.toggle("silent", player.weights[index] === 0);
+    if (!voice || source.empty) return;
+    const role = mix.roleAt(voice, position);
+    const byRole = mix.namedDb(source) === null && mix.roleDb(role);
+    const text = byRole ? `${data.roleNames[role]}: ${signedDb(byRole)}` : signedDb(source.gainDb ?? 0);
+    const output = strip.querySelector("output");
+    if (output.textContent !== text) output.textContent = text;
+  });
+}
+
+function change(control, settings) {
+  Object.assign(control, settings);
   original = false;
   applyMix();
 }
 
-// A muted source that is soloed should be heard.
-const toggleSolo = (source) => change(source, { solo: !source.solo, muted: source.solo && source.muted });
-const toggleMute = (source) => change(source, { muted: !source.muted });
 const togglePlay = () => (player.playing ? player.pause() : player.play());
 
 function toggleOriginal() {
@@ -81,31 +99,39 @@ function toggleOriginal() {
   applyMix();
 }
 
-function addSource(source) {
-  const strip = (source.strip = fromTemplate("strip"));
-  const lane = (source.lane = fromTemplate("lane"));
-  for (const part of [strip, lane]) {
-    part.style.setProperty("--colour", source.colour);
-    part.querySelector("b").textContent = source.name;
+function showNames() {
+  for (const source of sources) {
+    const name = source.label ? `${source.label} (${source.name})` : source.name;
+    source.lane.querySelector("b").textContent = source.voice?.wearer ? `${name}, the wearer` : name;
   }
-  const [slider, mute, solo] = ["input", ".mute", ".solo"].map((part) => strip.querySelector(part));
-  const labelled = [
-    [strip, "Source"],
-    [slider, "Gain of"],
-    [mute, "Mute"],
-    [solo, "Solo"],
-    [lane.querySelector("canvas"), "Sound of"],
-  ];
-  for (const [part, words] of labelled) part.setAttribute("aria-label", `${words} ${source.name}`);
-  slider.min = Math.min(SLIDER_DB[0], Math.floor(source.gainDb));
-  slider.max = Math.max(SLIDER_DB[1], Math.ceil(source.gainDb));
-  slider.style.setProperty("--unity", -slider.min / (slider.max - slider.min));
-  slider.oninput = () => change(source, { gainDb: slider.valueAsNumber });
-  slider.ondblclick = () => change(source, { gainDb: 0 });
-  mute.onclick = () => toggleMute(source);
-  solo.onclick = () => toggleSolo(source);
-  byId("mixer").append(strip);
+  if (view && tracks) drawTurns(byId("turns"), view, tracks.voices);
+  applyMix();
+}
+
+function addSource(source) {
+  const lane = (source.lane = fromTemplate("lane"));
+  lane.style.setProperty("--colour", source.colour);
+  lane.querySelector("canvas").setAttribute("aria-label", `Sound of ${source.name}`);
+  lane.classList.toggle("empty", source.empty);
+  const reason = source.talker ? "this talker was not heard" : "no sound was put here";
+  if (source.empty) lane.querySelector("i").textContent = `Empty: ${reason}`;
+  source.strip = makeStrip(source, (settings) => change(source, settings));
+  watchName(source, sources, showNames);
+  byId("mixer").append(source.strip);
   byId("lanes").append(lane);
+}
+
+/** The choices outlast a visit to another page, in the browser's own history. */
+function keepChoices() {
+  const choices = mix.controls.map(({ gainDb, muted, solo, label }) => ({ gainDb, muted, solo, label }));
+  const state = { run: data.checks.join(), choices };
+  if (JSON.stringify(state) !== JSON.stringify(history.state)) history.replaceState(state, "");
+}
+
+function restoreChoices() {
+  const { run, choices } = history.state ?? {};
+  if (run !== data.checks.join() || choices.length !== mix.controls.length) return;
+  mix.controls.forEach((control, k) => Object.assign(control, choices[k]));
 }
 
 /** Move the playhead, and turn to the stretch of time that holds it. */
@@ -121,7 +147,9 @@ function followPlayback() {
   byId("seek").value = position;
   byId("seek").setAttribute("aria-valuetext", clockText(position));
   document.querySelector("main").style.setProperty("--played", (position - view.start) / span);
-  if (tracks) drawAbove(byId("above"), tracks, position, (index) => player.weights[index] > 0);
+  followRoles();
+  showRoles(position);
+  if (tracks) drawAbove(byId("above"), tracks, position, (source) => player.weights[sources.indexOf(source)] > 0);
   cancelAnimationFrame(nextFrame);
   if (player.playing) nextFrame = requestAnimationFrame(followPlayback);
 }
@@ -132,11 +160,13 @@ function redraw() {
 }
 
 function drawView() {
+  showProblem(null);
   drawTimes(byId("times"), view);
   if (tracks) {
     const sided = (degrees) => `${Math.abs(degrees)}°${degrees % 180 ? (degrees > 0 ? " L" : " R") : ""}`;
-    drawTracks(byId("azimuth"), view, tracks, "azimuth", data.tracks.azimuthReach, sided);
-    drawTracks(byId("elevation"), view, tracks, "elevation", 90, (degrees) => `${degrees}°`);
+    drawTurns(byId("turns"), view, tracks.voices);
+    drawTracks(byId("azimuth"), view, tracks, "azimuth", tracks.azimuthReach, sided);
+    if (tracks.allRound) drawTracks(byId("elevation"), view, tracks, "elevation", 90, (degrees) => `${degrees}°`);
   }
   const canvases = sources.map((source) => source.lane.querySelector("canvas"));
   const close = view.span <= LONGEST_SPECTROGRAM_S;
@@ -149,7 +179,8 @@ function drawView() {
 }
 
 async function drawSpectrograms(canvases, wanted) {
-  const lanes = canvases.map((canvas) => laneSheet(canvas, wanted, (hertz) => spectrograms.height(hertz)));
+  const heightOf = (hertz) => spectrograms.height(hertz);
+  const lanes = canvases.map((canvas, k) => laneSheet(canvas, wanted, sources[k].empty ? null : heightOf));
   const stop = Math.min(pieces.count, (wanted.start + wanted.span) / data.pieceSeconds);
   for (let index = Math.floor(wanted.start / data.pieceSeconds); index < stop; index++) {
     await new Promise((done) => setTimeout(done)); // Let a drag of the position move on first.
@@ -167,12 +198,12 @@ async function drawSpectrograms(canvases, wanted) {
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("[type=text]")) return;
   const source = sources[event.code.match(/^Digit([1-9])$/)?.[1] - 1];
   const skip = { ArrowLeft: -SKIP_S, ArrowRight: SKIP_S }[event.key];
   if (event.key === " " && !event.target.matches("button")) togglePlay();
-  else if (skip && !event.target.matches(".strip input")) player.seek(player.position + skip);
-  else if (source) (event.shiftKey ? toggleSolo : toggleMute)(source);
+  else if (skip && !event.target.matches(".gain")) player.seek(player.position + skip);
+  else if (source) change(source, event.shiftKey ? { solo: !source.solo } : { muted: !source.muted });
   else if (event.key.toLowerCase() === "o") toggleOriginal();
   else return;
   event.preventDefault();
@@ -180,8 +211,12 @@ function onKey(event) {
 
 function start() {
   const { duration } = player;
-  document.body.classList.toggle("untracked", !tracks);
+  document.body.classList.add(tracks ? (tracks.allRound ? "round" : "lateral") : "untracked");
+  restoreChoices();
   sources.forEach(addSource);
+  for (const role of mix.roles) {
+    byId("roles").append((role.strip = makeStrip(role, (settings) => change(role, settings))));
+  }
   for (const span of SPANS_S.filter((seconds) => seconds < duration)) {
     byId("zoom").add(new Option(span < 60 ? `${span} s` : `${span / 60} min`, span));
   }
@@ -192,13 +227,20 @@ function start() {
   byId("seek").oninput = () => player.seek(byId("seek").valueAsNumber);
   byId("play").onclick = togglePlay;
   byId("original").onclick = toggleOriginal;
-  byId("reset").onclick = () =>
-    sources.forEach((source) => change(source, { gainDb: 0, muted: false, solo: false }));
-  byId("copy").onclick = async () => {
-    getSelection().selectAllChildren(byId("command"));
-    await navigator.clipboard.writeText(byId("command").textContent);
-    byId("copy").textContent = "Copied";
+  byId("reset").onclick = () => {
+    for (const source of sources) Object.assign(source, { gainDb: null, muted: false, solo: false });
+    for (const role of mix.roles) Object.assign(role, { gainDb: role.gainDb && 0, muted: false });
+    original = false;
+    applyMix();
   };
+  byId("copy").onclick = () => copyCommand(byId("copy"), byId("command"));
+  byId("profile-copy").onclick = () => copyCommand(byId("profile-copy"), byId("profile-command"));
+  byId("profile-file").value = data.profile.file;
+  byId("profile-file").oninput = applyMix;
+  byId("amplified").hidden = !data.amplified;
+  for (const button of document.querySelectorAll("[data-format]")) {
+    button.onclick = () => downloadTurns(data.title, sources, button.dataset.format);
+  }
   for (const lane of document.querySelectorAll(".lane")) {
     lane.onclick = (event) => {
       const [left, right] = timeExtent(lane.clientWidth);
@@ -211,7 +253,9 @@ function start() {
   addEventListener("keydown", onKey);
   addEventListener("resize", redraw);
   matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
-  applyMix();
+  addEventListener("pageshow", applyMix); // Whatever the browser put back into the sliders.
+  setInterval(keepChoices, 250); // Browsers refuse changes to their history at the rate of a drag.
+  showNames();
 }
 
 start();

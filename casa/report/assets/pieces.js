@@ -8,8 +8,9 @@ function decodeBase64(text) {
 }
 
 class Pieces {
-  constructor(data) {
-    this.data = data;
+  /** `onProblem` gets an error when a piece fails, and null when that piece arrives after all. */
+  constructor(data, onProblem) {
+    Object.assign(this, { data, onProblem, failed: null });
     this.size = data.pieceSeconds * data.rate;
     this.count = Math.ceil(data.samples / this.size);
     this.held = new Map();
@@ -21,7 +22,14 @@ class Pieces {
     const piece = this.held.get(index) ?? this.load(index).then((text) => this.decode(text));
     this.held.delete(index);
     this.held.set(index, piece);
-    piece.catch(() => this.held.delete(index));
+    piece.then(
+      () => index === this.failed && this.onProblem((this.failed = null)),
+      (error) => {
+        this.held.delete(index);
+        this.failed = index;
+        this.onProblem(error);
+      },
+    );
     if (this.held.size > MOST_HELD) this.held.delete(this.held.keys().next().value);
     return piece;
   }
@@ -29,18 +37,22 @@ class Pieces {
   async load(index) {
     const embedded = document.getElementById(`piece-${index}`);
     if (embedded) return JSON.parse(embedded.textContent);
-    const script = document.createElement("script");
-    script.src = `${this.data.audioFolder}/${index}.js`;
+    const [path, check] = [`${this.data.audioFolder}/${index}.js`, this.data.checks[index]];
+    const script = Object.assign(document.createElement("script"), { src: `${path}?${check}` });
     await new Promise((settled) => {
       script.onload = script.onerror = settled;
       document.head.append(script);
     });
     script.remove();
-    if (script.piece) return script.piece;
-    throw new Error(
-      `Cannot read ${script.getAttribute("src")}. ` +
-        `Keep the folder ${this.data.audioFolder} beside this page to hear the sound.`,
-    );
+    if (!script.piece) {
+      throw new Error(
+        `Cannot read ${path}. Keep the folder ${this.data.audioFolder} beside this page to hear the sound.`,
+      );
+    }
+    if (script.check !== check) {
+      throw new Error("The sound beside this page is from another separation. Reload the page.");
+    }
+    return script.piece;
   }
 
   decode({ scales, stems }) {

@@ -1,8 +1,8 @@
 // Plays all stems from one clock, so that they add up sample for sample under any gains.
 
 class Player {
-  constructor(data, pieces, onChange, onError) {
-    Object.assign(this, { pieces, onChange, onError, rate: data.rate });
+  constructor(data, pieces, { onChange, onTick, onError }) {
+    Object.assign(this, { pieces, onChange, onTick, onError, rate: data.rate });
     this.duration = data.samples / data.rate;
     this.weights = data.sources.map(() => 0);
     this.context = null; // Browsers allow sound only after the user's first action.
@@ -20,10 +20,10 @@ class Player {
     return Math.min(Math.max(played, this.resting), this.run.next / this.rate);
   }
 
-  setWeights(weights) {
+  setWeights(weights, seconds = 0.015) {
     this.weights = weights;
     this.faders?.forEach((fader, stem) =>
-      fader.gain.setTargetAtTime(weights[stem], this.context.currentTime, 0.015),
+      fader.gain.setTargetAtTime(weights[stem], this.context.currentTime, seconds),
     );
   }
 
@@ -31,6 +31,7 @@ class Player {
     if (this.playing) return;
     if (!this.context) this.connect();
     this.context.resume();
+    this.onError(null);
     if (this.resting >= this.duration - 0.01) this.resting = 0;
     this.run = { next: Math.round(this.resting * this.rate), nodes: new Set() };
     this.feed(this.run).catch((error) => {
@@ -68,7 +69,8 @@ class Player {
     while (this.run === run && this.position < this.duration) {
       const queued = run.next / this.rate;
       if (queued >= this.duration || queued - this.position > AHEAD_S) {
-        await new Promise((done) => setTimeout(done, 50));
+        await new Promise((done) => setTimeout(done, 30));
+        this.onTick(); // Unlike drawing, this goes on in a hidden tab.
         continue;
       }
       const index = Math.floor(run.next / this.pieces.size);

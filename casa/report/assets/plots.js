@@ -103,21 +103,21 @@ function drawTracks(canvas, view, tracks, angle, reach, label) {
   const frames = [];
   for (let frame = first; frame <= last; frame += stride) frames.push(frame);
   const trace = (run, value) => run.forEach((f) => pen.lineTo(x(tracks.time[f]), y(value(f))));
-  for (const voice of tracks.voices) {
-    const [angles, spreads] = [voice[angle], voice[`${angle}Spread`]];
+  for (const voice of tracks.voices.filter(({ placed }) => placed)) {
+    const { centre: angles, low, high } = voice[angle];
     Object.assign(pen, { fillStyle: voice.colour, strokeStyle: voice.colour, lineJoin: "round" });
     pen.globalAlpha = 0.17;
-    for (const run of runsOf(frames, angles, () => true)) {
+    for (const run of runsOf(frames, angles, (frame) => voice.activity[frame] > 0.5)) {
       for (const turn of angle === "azimuth" ? [-360, 0, 360] : [0]) {
         pen.beginPath();
-        trace(run, (frame) => turn + angles[frame] + spreads[frame]);
-        trace([...run].reverse(), (frame) => turn + angles[frame] - spreads[frame]);
+        trace(run, (frame) => turn + high[frame]);
+        trace([...run].reverse(), (frame) => turn + low[frame]);
         pen.fill();
       }
     }
-    for (const [lineWidth, globalAlpha, least] of [[1, 0.6, 0], [2.5, 1, 0.5]]) {
+    for (const [lineWidth, globalAlpha, least] of [[1, 0.6, -1], [2.5, 1, 0.5]]) {
       Object.assign(pen, { lineWidth, globalAlpha });
-      for (const run of runsOf(frames, angles, (frame) => voice.activity[frame] >= least)) {
+      for (const run of runsOf(frames, angles, (frame) => voice.activity[frame] > least)) {
         pen.beginPath();
         trace(run, (frame) => angles[frame]);
         pen.stroke();
@@ -151,55 +151,27 @@ function drawOutline(canvas, view, source, cellSeconds, peak) {
   }
 }
 
-/** The listener, facing up, and each voice at this moment. A higher voice lies further in. */
-function drawAbove(canvas, tracks, seconds, isHeard) {
-  const { pen, width, height } = sheet(canvas);
-  const radius = Math.min(width, height) / 2 - 30;
-  const bearing = (azimuth) => ((-90 - azimuth) * Math.PI) / 180;
-  const at = (azimuth, r) => [r * Math.cos(bearing(azimuth)), r * Math.sin(bearing(azimuth))];
-  const disc = (x, y, r) => {
-    pen.beginPath();
-    pen.arc(x, y, r, 0, 2 * Math.PI);
-  };
-  pen.translate(width / 2, height / 2);
-  pen.textAlign = "center";
-  for (const [azimuth, text] of [[0, "ahead"], [90, "L"], [180, "behind"], [-90, "R"]]) {
-    pen.fillText(text, ...at(azimuth, radius + 22));
-  }
-  pen.fillStyle = themed("--well");
-  disc(0, 0, radius);
-  pen.fill();
-  pen.stroke();
-  for (let azimuth = 0; azimuth < 360; azimuth += 30) {
-    strokeLine(pen, ...at(azimuth, 28), ...at(azimuth, radius));
-  }
-  const frame = frameAt(tracks.time, seconds);
-  tracks.voices.forEach((voice, index) => {
-    const azimuth = voice.azimuth[frame];
-    if (!Number.isFinite(azimuth)) return;
-    const spread = Math.min(Math.max(voice.azimuthSpread[frame], 1), 180);
-    const place = at(azimuth, radius * Math.cos((voice.elevation[frame] * Math.PI) / 180));
-    const speaking = voice.activity[frame] >= 0.5;
-    const presence = isHeard(index) ? 1 : 0.35;
-    Object.assign(pen, { fillStyle: voice.colour, strokeStyle: voice.colour, lineWidth: 2 });
-    pen.globalAlpha = presence * (speaking ? 0.25 : 0.1);
-    pen.beginPath();
-    pen.moveTo(0, 0);
-    pen.arc(0, 0, radius, bearing(azimuth + spread), bearing(azimuth - spread));
-    pen.fill();
-    pen.globalAlpha = presence;
-    pen.fillStyle = speaking ? voice.colour : themed("--card");
-    disc(...place, 12);
-    pen.fill();
-    pen.stroke();
-    pen.fillStyle = speaking ? "#fff" : voice.colour;
-    pen.font = "bold 13px system-ui, sans-serif";
-    pen.fillText(index + 1, place[0], place[1] + 1);
+const turnsOf = ({ turnsMs }) =>
+  Array.from({ length: turnsMs.length / 2 }, (_, k) => [turnsMs[2 * k] / 1000, turnsMs[2 * k + 1] / 1000]);
+
+/** A row of bars for each voice. */
+function drawTurns(canvas, view, voices) {
+  const ROW = 18;
+  canvas.style.height = `${ROW * voices.length}px`;
+  const { pen, height, left, right, x } = sheet(canvas, view);
+  pen.textAlign = "right";
+  voices.forEach((voice, row) => {
+    const letters = [...shownName(voice.source)];
+    const name = letters.length > 9 ? `${letters.slice(0, 8).join("")}…` : letters.join("");
+    pen.fillText(name, left - 6, (row + 0.5) * ROW, left - 8);
   });
-  Object.assign(pen, { globalAlpha: 1, fillStyle: themed("--faint") });
-  for (const [x, y, wide, long] of [[0, 0, 15, 18], [0, -18, 4, 6], [-16, 0, 3, 6], [16, 0, 3, 6]]) {
-    pen.beginPath();
-    pen.ellipse(x, y, wide, long, 0, 0, 2 * Math.PI);
-    pen.fill();
-  }
+  clipTo(pen, left, 0, right - left, height);
+  voices.forEach((voice, row) => {
+    pen.fillStyle = themed("--well");
+    pen.fillRect(left, row * ROW + 2, right - left, ROW - 4);
+    pen.fillStyle = voice.colour;
+    for (const [start, stop] of turnsOf(voice)) {
+      pen.fillRect(x(start), row * ROW + 2, Math.max(x(stop) - x(start), 0.5), ROW - 4);
+    }
+  });
 }

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import soxr
 
+from casa.estimate.types import Tracks
 from casa.report import preview
 from casa.report.page import FILES, write_report
 from casa.report.plot import COLOURS, tracks_svg
@@ -31,9 +32,9 @@ def test_a_long_recording_lies_beside_the_page_without_seams(report, tracks, mon
     monkeypatch.setattr(preview, "MAX_EMBEDDED_BYTES", 1000)
     page = report({"voice_1": NOISE, "voice_2": 0 * NOISE}, 48000, tracks=tracks)
     scripts = [(page.parent / f"report_audio/{n}.js").read_text() for n in range(2)]
-    sound = decoded(script.split("=", 1)[1].rstrip(";\n") for script in scripts)
+    sound = decoded(script.split("=", 1)[1].split(";")[0] for script in scripts)
     assert np.abs(sound - soxr.resample(NOISE.T, 48000, 24000).T).max() < 1e-3
-    assert page.stat().st_size < 100_000
+    assert page.stat().st_size < 150_000
     assert {file.name for file in page.parent.iterdir() if file.suffix != ".wav"} == set(FILES)
 
 
@@ -54,3 +55,21 @@ def test_the_plot_puts_left_on_top_and_breaks_behind_the_head(tracks):
     heights = np.array(first[0][1:].split(), float)[1::2]
     assert np.allclose(heights / float(azimuth.get("height")), (180 - 60) / 360, atol=0.001)
     assert [line.count("M") for line in second] == [2, 1]
+
+
+def test_the_plot_names_eight_talkers_and_leaves_out_what_was_not_measured(tracks):
+    names = (*(f"voice_{k}" for k in range(1, 8)), "R&D <Zoë>")
+    ones = np.ones((8, len(tracks.time_s)))
+    many = Tracks(
+        *(tracks.time_s, 150 * ones, 0 * ones, -ones, 178 * ones, 90 * ones, ones),
+        names=names,
+        lateral_spread_deg=9 * ones,
+        all_round=False,
+    )
+    figure = ElementTree.fromstring(tracks_svg(many))
+    key = figure.findall("{*}text[@font-weight]")
+    assert tuple(text.text for text in key) == names and len({t.get("fill") for t in key}) == 8
+    sideways, _ = figure.findall("{*}g/{*}svg")
+    heights = np.array(sideways[0].get("d")[1:].split(), float)[1::2]
+    angles = 90 - 180 * heights / float(sideways.get("height"))
+    assert np.allclose([angles.min(), angles.max()], [21, 39], atol=0.1)
