@@ -47,11 +47,13 @@ function showProfileCommand(data, mix) {
   const any = models.length + gains.length > 0;
   byId("profile-command").textContent = any ? profileCommand(location, file, models, gains, onWindows()) : "";
   byId("profile-copy").hidden = !any;
-  byId("profile-hint").textContent = unsaved.length
-    ? `Name ${unsaved.join(", ")} to save the gain too: a number means someone else in the next recording.`
-    : any
-      ? "Then give the file to casa separate --profile. It knows named people by their voices."
-      : "Name a talker in the mix, or set a gain by role, to keep it for other recordings.";
+  const hints = [
+    [!any, "Name a talker in the mix, or set a gain by role, to keep it for other recordings."],
+    [any, "Then give the file to casa separate --profile. It knows named people by their voices."],
+    [unsaved.length, `Name ${unsaved.join(", ")} to save the gain too: a number means someone else next time.`],
+    [!data.tracks && models.some(([option]) => option === "--sound"), "For a person, change --sound to --person."],
+  ];
+  byId("profile-hint").textContent = hints.flatMap(([shown, text]) => (shown ? [text] : [])).join(" ");
 }
 
 async function copyCommand(button, code) {

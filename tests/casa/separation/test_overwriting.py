@@ -87,7 +87,9 @@ def test_another_recording_at_the_same_path_gets_another_folder(scene, run_casa,
     assert snapshot(folder) == before and not Path("out/mix-3").exists()
 
     assert run_casa(*SEPARATE, "mix.wav", "--force").status == 0
-    assert snapshot(folder).keys() == {*before, folder / "turns.rttm"} and snapshot(folder) != before
+    after = snapshot(folder)
+    assert after.keys() == {*before, folder / "turns.rttm"}
+    assert after[folder / "voice_1.wav"] != before[folder / "voice_1.wav"]
 
 
 def test_the_same_sound_saved_again_is_the_same_recording(scene):
