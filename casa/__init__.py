@@ -13,10 +13,10 @@ find_room_for_kernels()  # Before numba is imported, which reads the choice once
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Amplification": "casa.listening.hearing",
     "Audiogram": "casa.metrics.audiogram",
     "CasaError": "casa.errors",
     "Comparison": "casa.compare.results",
-    "Hearing": "casa.listening.hearing",
     "InputError": "casa.errors",
     "Profile": "casa.listening.profile",
     "RemixChain": "casa.listening.chain",

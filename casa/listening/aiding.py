@@ -7,7 +7,7 @@ from casa.audio.reading import time_is_first
 from casa.audio.samples import spans
 from casa.errors import InputError
 from casa.listening.chain import RemixChain
-from casa.listening.hearing import AudiogramLike, Hearing
+from casa.listening.hearing import Amplification, AudiogramLike
 
 
 def amplify(
@@ -41,7 +41,9 @@ def amplify(
         )
     transposed = time_is_first(samples.shape)
     sound = samples.T if transposed else np.atleast_2d(samples)
-    chain = RemixChain(rate, len(sound), hearing=Hearing().changed(audiogram, compression, level))
+    chain = RemixChain(
+        rate, len(sound), hearing=Amplification().changed(audiogram, compression, level)
+    )
     pieces = (sound[:, start:stop].astype(np.float32) for start, stop in spans(0, sound.shape[1]))
     aided = np.concatenate(list(chain.run(({"sound": piece}, {}) for piece in pieces)), axis=1)
     if samples.ndim == 1 and len(aided) == 1:

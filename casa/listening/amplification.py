@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casa.errors import InputError
-from casa.listening.hearing import Hearing
+from casa.listening.hearing import Amplification
 from casa.listening.limiter import Limiter
 from casa.listening.prescription import Equaliser, nal_r_db
 
@@ -26,7 +26,7 @@ class Amplifier:
         0.5 ms, or 2 ms for such ears.
     """
 
-    def __init__(self, hearing: Hearing, rate: int, n_channels: int) -> None:
+    def __init__(self, hearing: Amplification, rate: int, n_channels: int) -> None:
         if n_channels not in (1, 2) or not _RATES[0] <= rate <= _RATES[1]:
             raise InputError(
                 f"Amplification takes one or two channels at {_RATES[0]} to {_RATES[1]} Hz, "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.listening.hearing import Hearing
+from casa.listening.hearing import Amplification
 from casa.listening.mixer import Mixer
 from casa.synthesis.gains import check_gains
 
@@ -42,11 +42,11 @@ class RemixChain:
         rate: int,
         n_channels: int,
         gains: Mapping[str, float] | None = None,
-        hearing: Hearing | None = None,
+        hearing: Amplification | None = None,
         *,
         limit: bool = True,
     ) -> None:
-        hearing = hearing or Hearing()
+        hearing = hearing or Amplification()
         self.gains = {} if gains is None else gains
         self._mixer = Mixer(rate)
         self._amplifier: Amplifier | None = None

@@ -15,7 +15,7 @@ _CEILING_DB_FS, _CEILING_DB_SPL = -1.0, 110.0
 
 
 @dataclass(frozen=True, slots=True)
-class Hearing:
+class Amplification:
     """The default changes nothing.
 
     Attributes
@@ -49,11 +49,11 @@ class Hearing:
 
     def changed(
         self, audiogram: AudiogramLike | None, compression: float | None, level: float | None
-    ) -> "Hearing":
+    ) -> "Amplification":
         """This, but for the choices that are not None."""
         if isinstance(audiogram, str | PathLike):
             audiogram = read_audiogram(audiogram)
-        return Hearing(
+        return Amplification(
             self.audiogram if audiogram is None else audiogram,
             self.compression if compression is None else compression,
             self.level_db_spl if level is None else level,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 
-from casa.listening.hearing import AudiogramLike, Hearing
+from casa.listening.hearing import Amplification, AudiogramLike
 from casa.listening.profile import Profile, load_profile
 from casa.synthesis.gains import check_gains
 
@@ -16,7 +16,7 @@ class Preferences:
     """What a `RemixChain` takes, and the profile, whose `models` a method takes."""
 
     gains: Mapping[str, float]
-    hearing: Hearing
+    hearing: Amplification
     profile: Profile
 
 

@@ -11,7 +11,7 @@ from casa import __version__
 from casa.errors import InputError
 from casa.estimate.roles import ROLES
 from casa.estimate.types import BACKGROUND
-from casa.listening.hearing import Hearing
+from casa.listening.hearing import Amplification
 from casa.metrics.audiogram import COLUMNS, Audiogram
 from casa.synthesis.gains import check_gains
 from casa.synthesis.names import MAX_SOURCES, canonical, check_source_names
@@ -39,7 +39,7 @@ class Profile:
     people: Mapping[str, Path] = field(default_factory=dict)
     sounds: Mapping[str, Path] = field(default_factory=dict)
     gains: Mapping[str, float] = field(default_factory=dict)
-    hearing: Hearing = field(default_factory=Hearing)
+    hearing: Amplification = field(default_factory=Amplification)
 
     @property
     def models(self) -> dict[str, Path]:
@@ -126,14 +126,14 @@ def _profile(content: dict[str, Any], folder: Path) -> Profile:
     return Profile(models[PEOPLE], models[SOUNDS], check_gains(gains, None), hearing)
 
 
-def _hearing(given: object) -> Hearing:
+def _hearing(given: object) -> Amplification:
     table = dict(_table(given, "[hearing]", (*COLUMNS, "compression", "level_db_spl")))
     if not table.keys() & COLUMNS:
-        return Hearing(**table)
+        return Amplification(**table)
     columns = [table.pop(name, None) for name in COLUMNS]
     if not all(isinstance(column, list) for column in columns):
         raise InputError(f"An audiogram needs all of {', '.join(COLUMNS)}, as in [250, 4000].")
-    return Hearing(Audiogram(*map(tuple, columns)), **table)
+    return Amplification(Audiogram(*map(tuple, columns)), **table)
 
 
 def _table(given: object, label: str, keys: Collection[str] | None = None) -> dict[str, Any]:

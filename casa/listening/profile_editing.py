@@ -12,7 +12,7 @@ import tomlkit
 
 from casa.audio.reading import AudioLike
 from casa.errors import InputError
-from casa.listening.hearing import AudiogramLike, Hearing
+from casa.listening.hearing import Amplification, AudiogramLike
 from casa.listening.profile import (
     FORMAT,
     GENERAL_GAINS,
@@ -169,7 +169,7 @@ def _set_gains(document: Any, gains: Mapping[str, float]) -> None:
 def _set_hearing(
     document: Any, audiogram: AudiogramLike | None, compression: float | None, level: float | None
 ) -> None:
-    hearing = Hearing().changed(audiogram, compression, level)
+    hearing = Amplification().changed(audiogram, compression, level)
     for key in COLUMNS if hearing.audiogram else ():
         _table(document, "hearing")[key] = [*map(_plain, getattr(hearing.audiogram, key))]
     for key, value in (("compression", compression), ("level_db_spl", level)):

@@ -15,7 +15,7 @@ from casa.audio.writing import open_wav
 from casa.estimate.roles import ROLES, role_changes
 from casa.estimate.types import Tracks
 from casa.listening.chain import RemixChain
-from casa.listening.hearing import Hearing
+from casa.listening.hearing import Amplification
 from casa.separation.stem_readers import StemReader
 from casa.synthesis.peaks import Peaks
 from casa.synthesis.stems import Stems
@@ -41,7 +41,7 @@ class Mixdown:
     tracks: Tracks | None
     label: str
     gains: Mapping[str, float]
-    hearing: Hearing = field(default_factory=Hearing)
+    hearing: Amplification = field(default_factory=Amplification)
     scale: float = 1.0
 
     def blocks(self) -> Iterator[NDArray[np.float32]]:

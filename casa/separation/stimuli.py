@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from casa.errors import InputError
-from casa.listening.hearing import Hearing
+from casa.listening.hearing import Amplification
 from casa.separation.mixdown import Mixdown
 from casa.synthesis.gains import MAX_GAIN_DB
 
@@ -47,7 +47,7 @@ def as_loud_as_input(mixdown: Mixdown) -> Mixdown:
 
 
 def _unaided(mixdown: Mixdown, gains: Mapping[str, float]) -> Mixdown:
-    return replace(mixdown, gains=gains, hearing=Hearing())
+    return replace(mixdown, gains=gains, hearing=Amplification())
 
 
 def _energy(mixdown: Mixdown) -> float:

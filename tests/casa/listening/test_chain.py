@@ -6,7 +6,7 @@ import pytest
 import casa
 
 RATE, LENGTH = 16000, 6000
-HEARING = casa.Hearing(casa.Audiogram((250, 4000), (20, 50), (40, 70)), compression=2)
+HEARING = casa.Amplification(casa.Audiogram((250, 4000), (20, 50), (40, 70)), compression=2)
 CEILING = 10 ** (-1 / 20)
 STEMS = dict(zip("ab", np.random.default_rng(0).normal(0, 0.2, (2, 2, LENGTH)), strict=True))
 
@@ -60,7 +60,7 @@ def test_no_fault_is_loud_and_sound_returns(hearing, fault):
 
 def test_a_loud_tone_is_turned_down_not_clipped_and_never_exceeds_110_db_spl():
     tone = 3 * np.sin(2 * np.pi * 500 * np.arange(8000) / RATE)[None]
-    chain = casa.RemixChain(RATE, 1, hearing=casa.Hearing(level_db_spl=130))
+    chain = casa.RemixChain(RATE, 1, hearing=casa.Amplification(level_db_spl=130))
     found = chain.process({"a": tone})[0]
     power = np.abs(np.fft.rfft(found[1600:])) ** 2
     assert np.abs(found).max() == pytest.approx(0.1, rel=1e-6)

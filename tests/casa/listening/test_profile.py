@@ -28,7 +28,9 @@ def test_a_profile_is_made_moved_and_shown(run_casa):
     shutil.move("a", "b")
     profile = casa.load_profile("b/me.toml")
     assert profile.gains == {"own": -np.inf, "Zoë B.C": 4.5}
-    assert profile.hearing == casa.Hearing(casa.Audiogram((250, 4000), (20, 60), (20, 60)), 1, 110)
+    assert profile.hearing == casa.Amplification(
+        casa.Audiogram((250, 4000), (20, 60), (20, 60)), 1, 110
+    )
     assert casa.load_source(profile.people["Zoë B.C"]).spectral.is_talker
     shown = " ".join(run_casa("profile", "b/me.toml").out.split())
     assert "Person Zoë B.C +4.5 dB Gain of own muted" in shown and "110 dB SPL" in shown
