@@ -38,8 +38,16 @@ def command(
     ] = None,
     audiogram: Annotated[
         str | None,
-        Option(metavar="FILE", help="The listener for HASPI: a CSV file, or like 250:10,4000:55."),
+        Option(
+            metavar="FILE",
+            help="The listener of HASPI and MBSTOI, who gets a hearing aid: "
+            "a CSV file, or like 250:10,4000:55.",
+        ),
     ] = None,
+    compression: Annotated[
+        float | None, Option(metavar="RATIO", help="Of the listener's hearing aid, from 1 to 4.")
+    ] = None,
+    unaided: Annotated[bool, Option("--unaided", help="The listener has no hearing aid.")] = False,
     seed: Annotated[int, Option(metavar="N", help="For the methods and for HASPI.")] = 0,
     no_count: Annotated[
         bool,
@@ -66,6 +74,8 @@ def command(
         stems={name: Path(folder).expanduser() for name, folder in written.items()},
         metrics=metric or None,
         audiogram=audiogram,
+        compression=compression,
+        aided=not unaided,
         seed=seed,
         count=not no_count,
         fresh=fresh,

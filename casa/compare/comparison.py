@@ -20,12 +20,12 @@ from casa.compare.records import (
 from casa.compare.results import FAILED, Comparison, Score, write_scores
 from casa.compare.roster import MIXTURE, MethodLike, gather
 from casa.compare.scene_folders import StoredScene, find_scenes, open_scene
-from casa.compare.scoring import choose_metrics
+from casa.compare.scoring import Hearing, choose_metrics
 from casa.compare.summary_page import render_page
 from casa.compare.text import as_markdown
 from casa.compare.trial import Terms, Trial, as_note
 from casa.errors import InputError
-from casa.metrics.audiogram import Audiogram, read_audiogram
+from casa.listening.hearing import AudiogramLike
 from casa.parallel import map_unordered
 from casa.progress import progress_bar
 from casa.storage.atomic import output_folder
@@ -43,7 +43,9 @@ def compare_methods(
     methods: Sequence[MethodLike] | Mapping[str, MethodLike] | None = None,
     stems: Mapping[str, PathLike] | None = None,
     metrics: Sequence[str] | None = None,
-    audiogram: Audiogram | PathLike | None = None,
+    audiogram: AudiogramLike | None = None,
+    compression: float | None = None,
+    aided: bool = True,
     seed: int = 0,
     count: bool = True,
     fresh: bool = False,
@@ -67,7 +69,9 @@ def compare_methods(
     metrics
         By default all that are installed. SI-SDR is always measured.
     audiogram
-        The listener for HASPI: a CSV file, or text such as "250:10,4000:55".
+        The listener for HASPI and MBSTOI: a CSV file, or text such as "250:10,4000:55".
+    compression, aided
+        The ratio of that listener's hearing aid, as in `casa.amplify`, and whether there is one.
     count
         False withholds the number of talkers from every method that can count, and scores that.
     fresh
@@ -77,18 +81,15 @@ def compare_methods(
     jobs, scheduler
         Processes on this machine, or the address of a Dask scheduler.
     """
-    if seed < 0:
-        raise InputError(f"The seed is {seed}; it cannot be negative.")
+    hearing = Hearing.chosen(audiogram, compression, aided, seed)
     folders, folder = find_scenes(Path(scenes).resolve()), Path(output).resolve()
     _check_output(folder, force)
-    if audiogram is not None and not isinstance(audiogram, Audiogram):
-        audiogram = read_audiogram(audiogram)
-    chosen = choose_metrics(metrics, audiogram)
+    chosen = choose_metrics(metrics, hearing)
     contenders = gather(methods, stems or {})
     contenders = contenders if count else [c.without_count() for c in contenders]
     written = [c.folder / f.name for c in contenders if isinstance(c, Written) for f in folders]
     _check_apart(folder / RUNS, [*folders, *written])
-    terms = Terms(folder, chosen, audiogram or Audiogram(), seed, fresh, force)
+    terms = Terms(folder, chosen, hearing, seed, fresh, force)
 
     # The gains need the mixture's scores, whether or not it has a row.
     baseline = next((c for c in contenders if isinstance(c, Mixture)), Mixture(".mixture", MIXTURE))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from casa.compare.digests import code_digest, digest
 from casa.compare.matching import Matching
 from casa.errors import InputError
+from casa.listening.hearing import Amplification, AudiogramLike
 from casa.metrics import diarisation, hearing, intelligibility, interaural, localisation, sdr, swaps
 from casa.metrics.audiogram import Audiogram
 from casa.metrics.rttm import read_rttm
@@ -31,10 +32,25 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Hearing:
-    """The listener of HASPI, and the seed of its noise."""
+    """The listener of HASPI and MBSTOI, their hearing aid, and the seed of HASPI's noise."""
 
-    audiogram: Audiogram
+    audiogram: Audiogram | None
+    aid: Amplification | None
     seed: int
+
+    @classmethod
+    def chosen(
+        cls, audiogram: AudiogramLike | None, compression: float | None, aided: bool, seed: int
+    ) -> "Hearing":
+        """From a user's options."""
+        if seed < 0:
+            raise InputError(f"The seed is {seed}; it cannot be negative.")
+        if compression is not None and (audiogram is None or not aided):
+            raise InputError(
+                "Compression is part of the hearing aid. Give --audiogram, and no --unaided."
+            )
+        aid = Amplification().changed(audiogram, compression, None)
+        return cls(aid.audiogram, aid if aided and aid.amplifies else None, seed)
 
 
 def _by_piece(
@@ -132,16 +148,18 @@ def _counting(found: Matching, _: Hearing) -> Values:
     return {"counted_right_pct": 100.0 * (not error), "count_error": error} if found.counts else {}
 
 
-def _mbstoi(found: Matching, _: Hearing) -> Values:
+def _mbstoi(found: Matching, listener: Hearing) -> Values:
     if found.scene.n_channels != 2:
         return {}
-    return {"mbstoi": float(_by_piece(found, partial(starmap, hearing.mbstoi), _HEARING_PIECE_S))}
+    mbstoi = partial(hearing.mbstoi, aid=listener.aid)
+    return {"mbstoi": float(_by_piece(found, partial(starmap, mbstoi), _HEARING_PIECE_S))}
 
 
 def _haspi(found: Matching, listener: Hearing) -> Values:
     if found.scene.n_channels > 2:
         return {}
-    haspi = partial(hearing.haspi, audiogram=listener.audiogram, seed=listener.seed)
+    audiogram = listener.audiogram or Audiogram()
+    haspi = partial(hearing.haspi, audiogram=audiogram, seed=listener.seed, aid=listener.aid)
     return {"haspi": float(_by_piece(found, partial(starmap, haspi), _HEARING_PIECE_S))}
 
 
@@ -172,7 +190,7 @@ METRICS = {
 }
 
 
-def choose_metrics(names: Sequence[str] | None, audiogram: Audiogram | None) -> dict[str, str]:
+def choose_metrics(names: Sequence[str] | None, listener: Hearing) -> dict[str, str]:
     """The digest of each metric to measure: by default all that are installed."""
     if names is None:
         names = [name for name, metric in METRICS.items() if metric.installed]
@@ -185,13 +203,15 @@ def choose_metrics(names: Sequence[str] | None, audiogram: Audiogram | None) -> 
     code = code_digest(
         "metrics/*.py", "compare/scoring.py", "compare/matching.py", "compare/*_folders.py"
     )
+    aid = digest(listener.aid, code_digest("listening/*.py")) if listener.aid else None
+    depends = {"haspi": (listener, aid), "mbstoi": aid}
     chosen = {}
-    for name in ["si-sdr", *names, *(["haspi"] if audiogram else [])]:
+    for name in ["si-sdr", *names, *(["haspi"] if listener.audiogram else [])]:
         if (metric := METRICS.get(name)) is None:
             raise InputError(f"There is no metric {name!r}. Choose from {', '.join(METRICS)}.")
         if metric.needs and not metric.installed:
             _, library, extra = metric.needs
             raise InputError(f"{name.upper()} needs {library}: install the `{extra}` extra.")
         library_code = code_digest(libraries=metric.needs[1:2] if metric.needs else ())
-        chosen[name] = digest(code, library_code, audiogram if name == "haspi" else None)
+        chosen[name] = digest(code, library_code, depends.get(name))
     return chosen

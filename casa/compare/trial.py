@@ -26,7 +26,6 @@ from casa.compare.scoring import METRICS, Hearing, Values
 from casa.compare.stem_folders import MethodOutput, files_in, open_output, read_seconds, stem_files
 from casa.compare.stopwatch import Stopwatch
 from casa.errors import CasaError, InputError
-from casa.metrics.audiogram import Audiogram
 from casa.storage.atomic import output_folder
 from casa.storage.overwriting import inventory, unchanged
 
@@ -44,7 +43,7 @@ class Terms:
 
     output: Path
     metrics: Mapping[str, str]
-    audiogram: Audiogram
+    hearing: Hearing
     seed: int
     fresh: bool
     force: bool
@@ -177,7 +176,7 @@ class Trial:
         return failures
 
     def _measure(self, name: str, found: Matching) -> Values:
-        values = METRICS[name].measure(found, Hearing(self.terms.audiogram, self.terms.seed))
+        values = METRICS[name].measure(found, self.terms.hearing)
         if not all(map(math.isfinite, values.values())):
             raise CasaError("The result is not a finite number.")
         return values

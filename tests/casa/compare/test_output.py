@@ -116,6 +116,7 @@ def test_a_damaged_scene_fails_alone(make_scene, run_casa, rows, damage, cause):
         (["scenes", "--metric=sdr"], "no metric 'sdr'"),
         (["scenes", "--stems=x=nowhere"], "not a folder"),
         (["scenes", "--audiogram=nowhere.csv"], "Cannot read nowhere.csv"),
+        (["scenes", "--compression=2"], "Give --audiogram"),
         (["scenes", "--jobs=0"], "jobs"),
         (["scenes", "-o", "scenes/a/mix.wav"], "is a file"),
     ],

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from casa import Amplification
 from casa.errors import CasaError, InputError
 from casa.metrics import hearing, intelligibility
 from casa.metrics.audiogram import Audiogram, read_audiogram
@@ -61,6 +62,22 @@ def test_hearing_metrics_are_seeded_calibrated_and_follow_the_audiogram():
     assert hearing.haspi(stem / 128, image / 128, Audiogram(), 0) == normal
     assert hearing.haspi(stem, image, read_audiogram("250:70,8000:90"), 0) < normal - 0.1
     assert hearing.mbstoi(stem, image) < hearing.mbstoi(image, image) == pytest.approx(1, abs=1e-3)
+
+
+def test_the_aid_gives_speech_its_prescribed_gain_below_the_limiter():
+    tone = np.sqrt(2) * np.sin(2 * np.pi * 1000 / 16000 * np.arange(8000))[None]
+    louder = hearing.aided(tone, Amplification(read_audiogram("250:40,8000:40")))
+    nal_r_db = 0.05 * 120 + 0.31 * 40 + 1
+    assert 20 * np.log10(louder[:, 1000:-1000].std()) == pytest.approx(nal_r_db, abs=1)
+
+
+@pytest.mark.slow
+def test_an_aid_raises_haspi_even_from_one_channel_to_unlike_ears():
+    pytest.importorskip("clarity")
+    image = syllables(1.5)[0][None]
+    loss = Audiogram((250, 8000), (55, 75), (60, 80))
+    unaided = hearing.haspi(image, image, loss, 0)
+    assert hearing.haspi(image, image, loss, 0, Amplification(loss)) > unaided + 0.05
 
 
 def test_an_audiogram_as_a_spreadsheet_saves_it(tmp_path):
