@@ -46,6 +46,7 @@ _HOMES = {
     "render_scenes": "casa.scenes.job",
     "save_codebook": "casa.models.codebooks.files",
     "save_source": "casa.sources.files",
+    "score": "casa.compare.arrays",
     "separate": "casa.separation.single",
     "separate_many": "casa.separation.batch",
     "write_audio": "casa.audio.writing",

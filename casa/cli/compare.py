@@ -6,11 +6,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from casa.cli.arguments import ForceOption, named_values
+from casa.cli.arguments import ForceOption, named_values, parse_channels
 
 
 def command(
-    scenes: Annotated[Path, Argument(metavar="SCENES", help="A scene, or a folder of them.")],
+    scenes: Annotated[
+        Path,
+        Argument(
+            metavar="SCENES",
+            help="A scene, a folder of them, or one of LibriMix, WHAMR, WSJ0-2mix or Clarity.",
+        ),
+    ],
     output: Annotated[
         Path, Option("-o", "--output", metavar="DIR", help="A run into the same folder resumes.")
     ] = Path("comparison"),
@@ -53,6 +59,13 @@ def command(
         bool,
         Option("--no-count", help="Let methods that can count the talkers do so, and score that."),
     ] = False,
+    target: Annotated[
+        int | None, Option(metavar="K", help="Score every method on talker K alone.")
+    ] = None,
+    channels: Annotated[
+        str | None, Option(metavar="L,R", help="Use only these channels, counting from 1.")
+    ] = None,
+    only: Annotated[bool, Option("--only", help="Leave out the methods of earlier runs.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Reuse no earlier result.")] = False,
     force: ForceOption = False,
     jobs: Annotated[int, Option(metavar="N", help="Runs at once; -1 is one a core.")] = 1,
@@ -78,6 +91,9 @@ def command(
         aided=not unaided,
         seed=seed,
         count=not no_count,
+        target=target,
+        channels=parse_channels(channels),
+        only=only,
         fresh=fresh,
         force=force,
         jobs=jobs,

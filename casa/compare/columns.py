@@ -17,11 +17,22 @@ class Column:
     def format(self, value: float, sign: str = "") -> str:
         return f"{value:{sign}z.{self.decimals}f}"
 
+    def signed(self, value: float) -> str:
+        """With its true sign, and with up to three more decimals if it would round to zero."""
+        enough = (n for n in range(self.decimals, self.decimals + 4) if round(value, n))
+        return f"{value:{'+' if value else 'z'}.{next(enough, self.decimals)}f}"
+
+    @property
+    def titled(self) -> str:
+        """The label, and which way is better."""
+        return f"{self.label} ({'higher' if self.higher_is_better else 'lower'} is better)"
+
 
 _SOUND, _HEARING, _PLACE, _COST = "Sound", "Hearing", "Place", "Identity and time"
 _TURNS = "Who spoke when"
 
 HEADLINE = Column("si_sdr_gain_db", "SI-SDR gain, dB", "si-sdr", _SOUND)
+DELAY = Column("delay_ms", "Delay removed, ms", "si-sdr", None, 2, False)
 COLUMNS = (
     HEADLINE,
     Column("si_sdr_db", "SI-SDR, dB", "si-sdr", None),
@@ -45,6 +56,7 @@ COLUMNS = (
     Column("count_error", "Count error", "counting", _TURNS, 2, False),
     Column("identity_swaps", "Identity swaps", "swaps", _COST, 2, False),
     Column("lock_on_s", "Lock-on, s", "directions", _COST, 2, False),
+    DELAY,
     Column("run_time_s", "Run time, s", None, _COST, 2, False),
     Column("cpu_time_s", "CPU time, s", None, _COST, 2, False),
 )

@@ -3,10 +3,10 @@
 import inspect
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,11 +17,13 @@ from casa.audio.samples import BLOCK, spans
 from casa.compare import peers
 from casa.compare.digests import files_digest
 from casa.compare.piecewise import in_pieces
+from casa.compare.results import NOT_APPLICABLE
 from casa.compare.scene_folders import StoredScene
 from casa.compare.stem_folders import (
     SECONDS,
     TRACKS,
     Resampled,
+    as_stems,
     conform,
     files_in,
     stem_files,
@@ -42,12 +44,13 @@ Told = dict[str, Any]
 _CANNOT_COUNT = ("bootstrap", "vmp", "algonquin", "scale-sum")
 _ONE_UNKNOWN_VOICE = ("algonquin", "scale-sum")
 """Without clips these put all speech in one stem, which then stands for every talker."""
+TRUE_IMAGES = "true images"
 _WORDS = {
     "voices": "talkers",
     "head": "head",
     "noise_clip": "noise clip",
     "clips": "enrolment clips",
-    "images": "true images",
+    "images": TRUE_IMAGES,
 }
 
 
@@ -87,6 +90,10 @@ class Contender(ABC):
         """Of anything outside the scene's folder that the result depends on."""
         return ""
 
+    def for_scene(self, scene: StoredScene) -> "Contender":
+        """Without what concerns other scenes, since each trial may be sent to a worker."""
+        return self
+
     def _on_offer(self, scene: StoredScene, *wanted: str) -> Told:
         offer = {
             "voices": None if self.counts else len(scene.images),
@@ -118,6 +125,37 @@ class Written(Contender):
         return files_digest([*stem_files(files), *tables])
 
 
+class Ending(NamedTuple):
+    """How a method fared on the scene with this digest."""
+
+    digest: str
+    status: str
+    told: str
+    note: str
+
+
+@dataclass(frozen=True, eq=False)
+class Kept(Contender):
+    """A method of an earlier run. Its stems are scored as they lie, and it is never run."""
+
+    endings: Mapping[str, Ending]
+
+    def ending(self, scene: StoredScene) -> Ending | None:
+        ending = self.endings.get(scene.name)
+        return ending if ending and ending.digest == scene.digest else None
+
+    def for_scene(self, scene: StoredScene) -> "Kept":
+        ending = self.ending(scene)
+        return replace(self, endings={scene.name: ending} if ending else {})
+
+    def tell(self, scene: StoredScene) -> Told:
+        if (ending := self.ending(scene)) is None:
+            raise NotApplicable("It has not run on this scene. Name it again with --method.")
+        if ending.status == NOT_APPLICABLE:
+            raise NotApplicable(ending.note)
+        return {}
+
+
 @dataclass(frozen=True, eq=False)
 class Runnable(Contender):
     """A method that is run here. Only casa's own code is `trusted` not to end the process."""
@@ -146,7 +184,11 @@ class PipelineMethod(Runnable):
 
     def tell(self, scene: StoredScene) -> Told:
         if scene.n_channels > 2 or (self.entry.binaural and scene.n_channels == 1):
-            raise NotApplicable(f"The scene has {scene.n_channels} channel(s).")
+            takes = "two" if self.entry.binaural else "one or two"
+            cure = " Choose them with --channels." * (scene.n_channels > 2)
+            raise NotApplicable(
+                f"The scene has {scene.n_channels} channel(s); it takes {takes}.{cure}"
+            )
         if len(scene.images) > MAX_VOICES and not self.counts:
             raise NotApplicable(f"It takes at most {MAX_VOICES} talkers.")
         head = ["head"] if self.with_head else []
@@ -163,7 +205,13 @@ class PipelineMethod(Runnable):
     def run(self, scene: StoredScene, seed: int, folder: Path, watch: Stopwatch) -> None:
         told, scratch = self.tell(scene), folder / "separated"
         with watch.running():
-            result = casa.separate(scene.mix, scratch, report=False, **self._options(told, seed))
+            result = casa.separate(
+                scene.mix,
+                scratch,
+                report=False,
+                channels=scene.channels,
+                **self._options(told, seed),
+            )
         names = list(_enrolled(told)) or [name for name in result.stems if voice_number(name)]
         stems = [folder / f"{voice_name(index)}.wav" for index in range(len(names))]
         for name, stem in zip(names, stems, strict=True):
@@ -239,7 +287,8 @@ class Function(Runnable):
 
         def separate(mixture: Floats) -> list[NDArray[np.floating]]:
             with global_seed(seed), watch.running():
-                stems = list(self.function(mixture, **keywords))
+                returned = self.function(mixture, **keywords)
+                stems = as_stems(returned, mixture.shape, len(scene.images))
             return [conform(stem, mixture.shape, scene.rate) for stem in stems]
 
         return separate

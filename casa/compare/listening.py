@@ -1,7 +1,7 @@
 """Excerpts of a few scenes for the page to play."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from casa.audio.samples import Samples
 from casa.compare import tables
-from casa.compare.columns import HEADLINE
+from casa.compare.columns import DELAY, HEADLINE
 from casa.compare.contenders import Mixture
 from casa.compare.results import OK, Comparison, Score
 from casa.compare.stem_folders import Resampled
 from casa.compare.trial import Trial
+from casa.metrics.activity import SPEAKING
+from casa.metrics.delay import Advanced
+from casa.metrics.products import STEP_S, step_energy
 
 LONGEST_S = 10
 _RATES = (16000, 22050, 24000, 32000, 44100, 48000)  # Those of MP3.
@@ -23,17 +26,21 @@ _PEAK = 0.7
 
 @dataclass(frozen=True, slots=True)
 class Take:
-    """One row of players: an MP3 for each talker who has a stem, or the one of the mixture."""
+    """One row of players: for each talker an MP3, or why there is none. One may serve for all."""
 
     label: str
     remark: str
-    sounds: Sequence[bytes | None]
+    sounds: Sequence[bytes | str]
 
 
 @dataclass(frozen=True, slots=True)
 class Audition:
+    """`talkers` are the headings of the players."""
+
     scene: str
     reason: str
+    span_s: tuple[float, float]
+    talkers: list[str]
     takes: list[Take]
 
 
@@ -52,20 +59,34 @@ def auditions(comparison: Comparison, trials: Sequence[Trial]) -> list[Audition]
     for place, word in sorted(places.items()):
         scene = ranked[place].scene
         rows = [(s, by_name[scene, s.method]) for s in comparison.scores if s.scene == scene]
-        chosen.append(Audition(scene, f"the {word} scene of {first}", _takes(rows)))
+        chosen.append(_audition(rows, f"the {word} scene of {first}"))
     return chosen
 
 
-def _takes(rows: Sequence[tuple[Score, Trial]]) -> list[Take]:
-    scene, scratch = rows[0][1].scene, rows[0][1].terms.output
+def fullest_window(speaking: NDArray[np.bool_], length: int) -> int:
+    """The first of `length` steps of (n_talkers, n_steps) that hold most talkers, most evenly."""
+    length = min(length, speaking.shape[1])
+    before = np.pad(speaking.cumsum(1), ((0, 0), (1, 0)))
+    heard = before[:, length:] - before[:, :-length]
+    return int(((heard > 0).sum(0) + np.sqrt(heard / length).mean(0)).argmax())
+
+
+def _audition(rows: Sequence[tuple[Score, Trial]], reason: str) -> Audition:
+    scene = rows[0][1].scene
+    truth = scene.open_truth(rows[0][1].terms.output)
     rate = next((rate for rate in _RATES if rate >= scene.rate), _RATES[-1])
+    step, n_steps = round(STEP_S * scene.rate), round(LONGEST_S / STEP_S)
+    energy = np.stack([step_energy(image, step) for image in truth.images])
+    speaking = energy > SPEAKING * energy.mean(1, keepdims=True)
+    first = fullest_window(speaking if scene.target is None else speaking[[scene.target]], n_steps)
+    start_s = first * step / scene.rate
+    stop_s = min(start_s + LONGEST_S, scene.n_samples / scene.rate)
 
     def excerpt(sound: Samples) -> NDArray[np.float32]:
         resampled = Resampled(sound, scene.rate, rate)
-        return resampled.read(0, min(LONGEST_S * rate, resampled.n_samples))[:2]
+        return resampled.read(round(start_s * rate), round(stop_s * rate))[:2]
 
-    mixture = scene.open_mixture(scratch)
-    gain = _PEAK / float(np.abs(excerpt(mixture)).max() or 1)
+    gain = _PEAK / float(np.abs(excerpt(truth.mixture)).max() or 1)
 
     def encode(samples: Samples) -> bytes:
         # One gain serves the scene, so levels can be compared. It yields only to clipping.
@@ -76,13 +97,22 @@ def _takes(rows: Sequence[tuple[Score, Trial]]) -> list[Take]:
         return stream.getvalue()
 
     takes = [
-        Take("Mixture", "", [encode(mixture)]),
-        Take("True talkers", "", [encode(image) for image in scene.open_images(scratch)]),
+        Take("Mixture of all", "", [encode(truth.mixture)]),
+        Take("True talkers", "", [encode(image) for image in truth.images]),
+        *(_take(*row, encode) for row in rows if not isinstance(row[1].contender, Mixture)),
     ]
-    for score, trial in rows:
-        if score.status == OK and not isinstance(trial.contender, Mixture):
-            stems, value = trial.output().stems, score.values.get(HEADLINE.key)
-            remark = "" if value is None else f"{HEADLINE.format(value, '+')} dB"
-            sounds = [None if index is None else encode(stems[index]) for index in score.order]
-            takes.append(Take(score.method, remark, sounds))
-    return takes
+    talkers = [
+        f"Talker {k}" + ("" if own[first : first + n_steps].any() else " (silent here)")
+        for k, own in enumerate(speaking, 1)
+    ]
+    return Audition(scene.name, reason, (start_s, stop_s), talkers, takes)
+
+
+def _take(score: Score, trial: Trial, encode: Callable[[Samples], bytes]) -> Take:
+    if score.status != OK:
+        return Take(score.method, score.status, [score.note])
+    stems, value = trial.output().stems, score.values.get(HEADLINE.key)
+    delay = round(score.values.get(DELAY.key, 0) * trial.scene.rate / 1000)
+    absent = "not scored" if score.scored_on.startswith("talker") else "no stem"
+    sounds = [absent if k is None else encode(Advanced(stems[k], delay)) for k in score.order]
+    return Take(score.method, "" if value is None else HEADLINE.format(value, "+"), sounds)

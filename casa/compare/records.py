@@ -17,6 +17,7 @@ from casa.storage.overwriting import inventory, unchanged
 FORMAT_VERSION = 1
 RUNS, RUN_RECORD = "runs", "run.json"
 SCORES, SUMMARY, PAGE, INVENTORY = "scores.csv", "summary.md", "report.html", "comparison.json"
+LATEX, GAINS_FIGURE, DIFFERENCES = "tables.tex", "gains.svg", "differences.svg"
 _GENERATOR = "casa compare"
 
 
@@ -30,6 +31,8 @@ class RunRecord:
     order: list[int | None] = field(default_factory=list)
     metric_digests: dict[str, str] = field(default_factory=dict)
     values: dict[str, dict[str, float]] = field(default_factory=dict)
+    scene_digest: str = ""
+    scored_on: str = ""
     format_version: int = FORMAT_VERSION
 
     @classmethod
@@ -59,10 +62,17 @@ def earlier_run(folder: Path) -> list[str]:
     return [RUN_RECORD, *(file.name for file in files if intact)]
 
 
-def write_inventory(folder: Path, names: Iterable[str]) -> None:
-    """Note the tables and the page."""
+def write_inventory(
+    folder: Path, names: Iterable[str] | None = None, methods: dict[str, Any] | None = None
+) -> None:
+    """Note the tables, the figures and the page, and the methods that they show."""
     files = inventory(folder, names)
-    record = {"generator": _GENERATOR, "format_version": FORMAT_VERSION, "files": files}
+    record = {
+        "generator": _GENERATOR,
+        "format_version": FORMAT_VERSION,
+        "files": files,
+        "methods": methods,
+    }
     with output_file(folder / INVENTORY) as partial:
         partial.write_text(json.dumps(record, indent=1) + "\n")
 
@@ -73,6 +83,13 @@ def earlier_summaries(folder: Path) -> list[str]:
     if record.get("generator") == _GENERATOR and isinstance(record.get("files"), dict):
         return [INVENTORY, *unchanged(folder, record["files"])]
     return []
+
+
+def noted_methods(folder: Path) -> dict[str, Any] | None:
+    """What the last comparison here noted of its methods. None if it did not note them."""
+    record = _read_json(folder / INVENTORY)
+    methods = record.get("methods") if record.get("generator") == _GENERATOR else {}
+    return methods if isinstance(methods, dict) else None
 
 
 def adopt_first_release(folder: Path) -> None:
@@ -90,7 +107,8 @@ def adopt_first_release(folder: Path) -> None:
 
 def _has_our_header(text: str) -> bool:
     header = next(csv.reader(text.splitlines()[:1]), [])
-    return header == [*LABELS, *(c.key for c in COLUMNS if c.key in header), *NOTES]
+    known = (*LABELS, *(column.key for column in COLUMNS), *NOTES)
+    return "status" in header and header == [name for name in known if name in header]
 
 
 def _beginning(path: Path) -> str:

@@ -4,17 +4,25 @@ import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from casa.compare.columns import COLUMNS, HEADLINE, Column
 from casa.errors import InputError
 
+if TYPE_CHECKING:
+    from casa.compare.plots import Plot
+
 OK, FAILED, NOT_APPLICABLE = "ok", "failed", "not applicable"
 CONFIDENCE = 0.95
-LABELS, NOTES = ("scene", "method", "kind", "status", "told"), ("failed_metrics", "note")
+LABELS, NOTES = (
+    ("scene", "method", "kind", "status", "told"),
+    ("failed_metrics", "note", "scored_on"),
+)
 """The columns of scores.csv before and after the numbers."""
 
+_TIE = 1e-6  # Values that differ by less are equal but for rounding.
 _BY_KEY = {column.key: column for column in COLUMNS}
 
 
@@ -34,6 +42,8 @@ class Score:
         Why, for each metric that failed although the method ran.
     order
         For each talker, the index of the stem that was matched to it, or None.
+    scored_on
+        The one talker or channel on which it was scored, if not on all.
     """
 
     scene: str
@@ -45,6 +55,7 @@ class Score:
     values: Mapping[str, float] = field(default_factory=dict)
     failed_metrics: Mapping[str, str] = field(default_factory=dict)
     order: tuple[int | None, ...] = ()
+    scored_on: str = ""
 
     def failed(self, column: Column) -> bool:
         return self.status == FAILED or column.metric in self.failed_metrics
@@ -68,19 +79,71 @@ class Difference(Mean):
     """One method less another, on the scenes where both have a value.
 
     `interval` is Student's 95% interval of the mean, which needs two scenes. The first method is
-    better on `wins` scenes. `failed` counts scenes that are left out because either failed.
+    better on `wins` scenes and equal on `ties`, and `ahead` if its mean is the better one. `failed`
+    counts scenes that are left out because either failed.
     """
 
     interval: tuple[float, float] | None
     wins: int
+    ties: int
+    ahead: bool
+
+    @property
+    def sure(self) -> bool:
+        """Whether the interval leaves out zero."""
+        return self.interval is not None and (self.interval[0] > 0 or self.interval[1] < 0)
+
+    @property
+    def tied(self) -> bool:
+        return 0 < self.scored == self.ties
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Comparison:
-    """A score for every scene and method, in that order, and the folder that holds the files."""
+    """A score for every scene and method, in that order, and the folder that holds the files.
+
+    `kept` names the methods that are there from an earlier run.
+    """
 
     scores: Sequence[Score]
     folder: Path
+    kept: Sequence[str] = ()
+
+    def __repr__(self) -> str:
+        from casa.compare.verdict import verdict
+
+        size = f"{len(self.methods)} method(s) on {len(self.scenes)} scene(s)"
+        return "\n".join([f"Comparison of {size}, in {self.folder}", *verdict(self)])
+
+    def _repr_html_(self) -> str:
+        from casa.compare.summary_page import render_summary
+
+        return render_summary(self)
+
+    def table(self) -> dict[str, list[str] | list[float]]:
+        """The columns of scores.csv, for `pandas.DataFrame`. What was not measured is NaN."""
+        scores = self.scores
+        table: dict[str, list[str] | list[float]] = {
+            label: [getattr(score, label) for score in scores] for label in LABELS
+        }
+        for column in self.columns:
+            table[column.key] = [score.values.get(column.key, np.nan) for score in scores]
+        for place, label in enumerate(NOTES):
+            table[label] = [_notes(score)[place] for score in scores]
+        return table
+
+    def plot(self, column: str = HEADLINE.key, *, paired: bool = False) -> "Plot":
+        """A matplotlib figure of every scene's value, or of the `paired` differences."""
+        from casa.compare import plots
+
+        if (shown := _column(column)) not in self.columns:
+            measured = ", ".join(known.key for known in self.columns)
+            raise InputError(f"{column} was not measured. Choose from {measured}.")
+        return (plots.draw_differences if paired else plots.draw_scenes)(self, shown)
+
+    @property
+    def scenes(self) -> list[str]:
+        return list(dict.fromkeys(score.scene for score in self.scores))
 
     @property
     def methods(self) -> list[str]:
@@ -119,15 +182,17 @@ class Comparison:
         shown, gaps, failed = _column(column), [], 0
         for one, other in zip(self.of(first, kind), self.of(second, kind), strict=True):
             if column in one.values and column in other.values:
-                gaps.append(one.values[column] - other.values[column])
+                gap = one.values[column] - other.values[column]
+                gaps.append(gap if abs(gap) > _TIE else 0.0)
             else:
                 failed += all(column in s.values or s.failed(shown) for s in (one, other))
         count, mean, interval = len(gaps), float(np.mean(gaps)) if gaps else None, None
         if mean is not None and count > 1:
             reach = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) * np.std(gaps, ddof=1))
             interval = (mean - reach / count**0.5, mean + reach / count**0.5)
-        wins = sum(gap > 0 if shown.higher_is_better else gap < 0 for gap in gaps)
-        return Difference(mean, count, failed, interval, wins)
+        better = 1 if shown.higher_is_better else -1
+        wins, ahead = sum(better * gap > 0 for gap in gaps), better * (mean or 0) > 0
+        return Difference(mean, count, failed, interval, wins, gaps.count(0), bool(ahead))
 
 
 def write_scores(path: Path, comparison: Comparison) -> None:
@@ -139,8 +204,11 @@ def write_scores(path: Path, comparison: Comparison) -> None:
         for score in comparison.scores:
             labels = (score.scene, score.method, score.kind, score.status, score.told)
             numbers = (f"{score.values[k]:z.4f}" if k in score.values else "" for k in keys)
-            notes = (" ".join(score.failed_metrics), score.remarks)
-            table.writerow([*map(_as_text, labels), *numbers, *map(_as_text, notes)])
+            table.writerow([*map(_as_text, labels), *numbers, *map(_as_text, _notes(score))])
+
+
+def _notes(score: Score) -> tuple[str, str, str]:
+    return " ".join(score.failed_metrics), score.remarks, score.scored_on
 
 
 def _as_text(cell: str) -> str:

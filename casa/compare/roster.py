@@ -58,7 +58,7 @@ def gather(
         if not Path(folder).is_dir():
             raise InputError(f"The stems of {name} are not there: {folder} is not a folder.")
         contenders.append(Written(name, "written", Path(folder).resolve()))
-    _check_names([contender.name for contender in contenders])
+    check_names([contender.name for contender in contenders])
     return contenders
 
 
@@ -133,7 +133,7 @@ def _users(name: str, entry: MethodEntry, own_digest: Callable[[], str]) -> Cont
     return Function(name, code, False, function)
 
 
-def _check_names(names: list[str]) -> None:
+def check_names(names: list[str]) -> None:
     if not names:
         raise InputError("Give at least one method.")
     folded = [name.casefold() for name in names]

@@ -1,8 +1,8 @@
-"""Finding scene folders, and reading what they hold."""
+"""Reading what a scene's files hold."""
 
 import json
-import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from casa.audio.reading import load_audio
 from casa.audio.samples import Samples
-from casa.compare.digests import files_digest
+from casa.compare.digests import digest, files_digest
+from casa.compare.layouts import SceneFiles
+from casa.compare.truth import Truth, target_index
 from casa.errors import InputError
 from casa.metrics.localisation import DirectionTrack
 from casa.metrics.rttm import TURNS
@@ -24,30 +26,27 @@ MAX_TALKERS = 16
 class StoredScene:
     """A scene's files and true directions. `clips` is empty unless every talker has one.
 
-    `wearer` is the index of the talker who wears the microphones, and so has no direction.
+    `wearer` is the index of the talker who wears the microphones, and so has no direction, and
+    `target` that of the only one who is scored. `channels` are those in use, counting from 1.
     """
 
+    name: str
     folder: Path
     kind: str
     rate: int
     n_channels: int
     n_samples: int
+    mix: Path
     images: tuple[Path, ...]
-    clips: tuple[Path, ...]
-    noise_clip: Path | None
-    turns: Path | None
-    head: Path | None
-    tracks: tuple[DirectionTrack, ...]
-    wearer: int | None
+    channels: tuple[int, ...] | None
     digest: str
-
-    @property
-    def name(self) -> str:
-        return self.folder.name
-
-    @property
-    def mix(self) -> Path:
-        return self.folder / "mix.wav"
+    target: int | None = None
+    clips: tuple[Path, ...] = ()
+    noise_clip: Path | None = None
+    turns: Path | None = None
+    head: Path | None = None
+    tracks: tuple[DirectionTrack, ...] = ()
+    wearer: int | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -55,74 +54,76 @@ class StoredScene:
 
     def open_mixture(self, scratch: Path) -> Samples:
         """If it is long, it is spooled in the folder `scratch`."""
-        return load_audio(self.mix, scratch=scratch).samples
+        return load_audio(self.mix, channels=self.channels, scratch=scratch).samples
 
     def open_images(self, scratch: Path) -> list[Samples]:
-        return [load_audio(path, scratch=scratch).samples for path in self.images]
+        return [load_audio(p, channels=self.channels, scratch=scratch).samples for p in self.images]
+
+    def open_truth(self, scratch: Path) -> Truth:
+        sounds = self.open_mixture(scratch), self.open_images(scratch)
+        labels = [str(path) for path in self.images]
+        return Truth(self.rate, *sounds, labels, self.target, self.tracks, self.wearer, self.turns)
 
 
-def in_natural_order(path: Path) -> list[str | int]:
-    """A sort key that puts 2 before 10."""
-    return [int(s) if i % 2 else s for i, s in enumerate(re.split(r"([0-9]+)", path.name))]
-
-
-def find_scenes(folder: Path) -> list[Path]:
-    """The folder itself if it is a scene, or else the scenes directly inside it."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give a scene, or a folder of scenes.")
-    inside = [path for path in folder.iterdir() if path.is_dir() and path.name[0] != "."]
-    found = [folder] if _is_scene(folder) else [path for path in inside if _is_scene(path)]
-    if not found:
-        raise InputError(f"{folder} holds no scene: a folder with mix.wav and image_1.wav.")
-    return sorted(found, key=in_natural_order)
-
-
-def open_scene(folder: Path) -> StoredScene:
-    """Check a scene's headers and truth.json, and fingerprint all that a result depends on."""
-    mix, images = folder / "mix.wav", _images(folder)
-    rate, n_channels, n_samples = layout = _layout(mix)
+def open_scene(
+    files: SceneFiles | Path, *, target: int | None = None, channels: Sequence[int] | None = None
+) -> StoredScene:
+    """Check a scene's sound and truth.json, and fingerprint all that a method's stems depend on."""
+    files = SceneFiles.in_folder(files) if isinstance(files, Path) else files
+    mix, images, chosen = files.mix, files.images, None if channels is None else tuple(channels)
+    rate, n_channels, n_samples = layout = _layout(mix, chosen)
     if not 1 <= len(images) <= MAX_TALKERS:
-        raise InputError(f"{folder} has {len(images)} image_<k>.wav; give 1 to {MAX_TALKERS}.")
+        raise InputError(
+            f"{files.folder} has the sound of {len(images)} talkers, such as image_<k>.wav; "
+            f"give 1 to {MAX_TALKERS}."
+        )
     if n_samples > MAX_MINUTES * 60 * rate:
         raise InputError(f"{mix} is longer than the limit of {MAX_MINUTES} minutes for a scene.")
     for image in images:
-        if (found := _layout(image)) != layout:
+        if (found := _layout(image, chosen)) != layout:
             raise InputError(
-                f"{image} has (rate, channels, samples) {found}, but mix.wav has {layout}."
+                f"{image} has (rate, channels, samples) {found}, but the mixture has {layout}."
             )
-    clips = [folder / image.name.replace("image", "clip") for image in images]
-    clips = clips if all(clip.exists() for clip in clips) else []
-    noise_clip, turns, truth = folder / "noise_clip.wav", folder / TURNS, folder / "truth.json"
-    kind, head, tracks, wearer = _read_truth(truth, len(images))
-    files = [mix, *images, *clips, noise_clip, turns, truth, *([head] if head else [])]
-    return StoredScene(
-        folder=folder,
-        kind=kind,
+    scene = StoredScene(
+        name=files.name,
+        folder=files.folder,
+        kind=files.kind,
         rate=rate,
         n_channels=n_channels,
         n_samples=n_samples,
-        images=tuple(images),
+        mix=mix,
+        images=images,
+        channels=chosen,
+        digest="",
+        target=target_index(files.target if target is None else target, len(images), mix),
+    )
+    scene, extras = _with_extras(scene) if files.own_folder else (scene, [])
+    content = files_digest([mix, *images, *extras])
+    return replace(scene, digest=digest(content, chosen) if chosen else content)
+
+
+def _with_extras(scene: StoredScene) -> tuple[StoredScene, list[Path]]:
+    """With what else its folder holds, and the files that this depends on."""
+    folder = scene.folder
+    clips = [folder / image.name.replace("image", "clip") for image in scene.images]
+    clips = clips if all(clip.exists() for clip in clips) else []
+    noise_clip, turns, truth = folder / "noise_clip.wav", folder / TURNS, folder / "truth.json"
+    kind, head, tracks, wearer = _read_truth(truth, len(scene.images))
+    files = [*clips, noise_clip, turns, truth, *([head] if head else [])]
+    return replace(
+        scene,
+        kind=kind,
         clips=tuple(clips),
         noise_clip=noise_clip if noise_clip.exists() else None,
         turns=turns if turns.exists() else None,
         head=head,
         tracks=tracks,
         wearer=wearer,
-        digest=files_digest(files),
-    )
+    ), files
 
 
-def _is_scene(folder: Path) -> bool:
-    return (folder / "mix.wav").exists() or bool(_images(folder))
-
-
-def _images(folder: Path) -> list[Path]:
-    paths = (path for path in folder.iterdir() if re.fullmatch(r"image_[0-9]+\.wav", path.name))
-    return sorted(paths, key=in_natural_order)
-
-
-def _layout(path: Path) -> tuple[int, int, int]:
-    audio = load_audio(path)
+def _layout(path: Path, channels: Sequence[int] | None) -> tuple[int, int, int]:
+    audio = load_audio(path, channels=channels)
     return audio.rate, audio.samples.n_channels, audio.samples.n_samples
 
 

@@ -1,6 +1,7 @@
 """Which metrics there are, and each one's values for one method on one scene."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +11,11 @@ from itertools import starmap
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from casa.compare.columns import DELAY, GAINS
 from casa.compare.digests import code_digest, digest
+from casa.compare.listener import Hearing
 from casa.compare.matching import Matching
-from casa.errors import InputError
-from casa.listening.hearing import Amplification, AudiogramLike
+from casa.errors import CasaError, InputError
 from casa.metrics import diarisation, hearing, intelligibility, interaural, localisation, sdr, swaps
 from casa.metrics.audiogram import Audiogram
 from casa.metrics.rttm import read_rttm
@@ -30,29 +32,6 @@ _HEARING_PIECE_S = 20  # These models hold dozens of bands at the full rate.
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Hearing:
-    """The listener of HASPI and MBSTOI, their hearing aid, and the seed of HASPI's noise."""
-
-    audiogram: Audiogram | None
-    aid: Amplification | None
-    seed: int
-
-    @classmethod
-    def chosen(
-        cls, audiogram: AudiogramLike | None, compression: float | None, aided: bool, seed: int
-    ) -> "Hearing":
-        """From a user's options."""
-        if seed < 0:
-            raise InputError(f"The seed is {seed}; it cannot be negative.")
-        if compression is not None and (audiogram is None or not aided):
-            raise InputError(
-                "Compression is part of the hearing aid. Give --audiogram, and no --unaided."
-            )
-        aid = Amplification().changed(audiogram, compression, None)
-        return cls(aid.audiogram, aid if aided and aid.amplifies else None, seed)
-
-
 def _by_piece(
     found: Matching,
     measure: Callable[[Iterator[Pair]], Iterable[ArrayLike]],
@@ -64,23 +43,26 @@ def _by_piece(
 
     Pieces weigh as much as the talker speaks in them.
     """
-    pieces = [found.speech_pieces(talker, longest_s) for talker in range(len(found.order))]
+    pieces = {talker: found.speech_pieces(talker, longest_s) for talker in found.talkers}
 
     def pair(talker: int, span: tuple[int, int]) -> Pair:
         stem, image, mixture = found.read(talker, span)
         ears = intelligibility.better_ear(image, mixture) if better_ear else slice(None)
         return stem[ears], image[ears]
 
-    values = measure(pair(talker, span) for talker, own in enumerate(pieces) for span in own)
-    weights = [speech_s / sum(own.values()) for own in pieces for speech_s in own.values()]
+    values = measure(pair(talker, span) for talker, own in pieces.items() for span in own)
+    weights = [speech_s / sum(own.values()) for own in pieces.values() for speech_s in own.values()]
     return np.average(np.array(list(values), float), axis=0, weights=weights)
 
 
 def _si_sdr(found: Matching, _: Hearing) -> Values:
-    after = float(np.mean(found.ratios_db(sdr.si_sdr_of_sums, found.order)))
-    before = float(np.mean(found.ratios_db(sdr.si_sdr_of_sums, [None] * len(found.order))))
+    after, before = found.fit_db, found.unprocessed().fit_db
     snr_db = float(np.mean(found.ratios_db(sdr.snr_of_sums, found.order)))
-    values = {"si_sdr_db": after, "output_snr_db": snr_db}
+    values = {
+        "si_sdr_db": after,
+        "output_snr_db": snr_db,
+        DELAY.key: 1000 * found.delay / found.truth.rate,
+    }
     clean = len(found.order) == 1 and before > CLEAN_DB
     return values if clean else values | {"si_sdr_gain_db": after - before}
 
@@ -96,14 +78,14 @@ def _pesq(found: Matching, _: Hearing) -> Values:
 
 
 def _cues(found: Matching, _: Hearing) -> Values:
-    if found.scene.n_channels != 2:
+    if found.truth.mixture.n_channels != 2:
         return {}
     time_us, level_db = _by_piece(found, partial(starmap, interaural.cue_errors), _PIECE_S)
     return {"itd_error_us": float(time_us), "ild_error_db": float(level_db)}
 
 
 def _directions(found: Matching, _: Hearing) -> Values:
-    scene = found.scene
+    scene = found.truth
     if not (scene.tracks and (tracks := found.output.read_tracks())):
         return {}
     envelopes, rate = found.envelopes
@@ -122,44 +104,48 @@ def _directions(found: Matching, _: Hearing) -> Values:
 
 
 def _swaps(found: Matching, _: Hearing) -> Values:
-    return {"identity_swaps": swaps.count_swaps(found.products)} if len(found.order) > 1 else {}
+    return {"identity_swaps": swaps.count_swaps(found.products)} if len(found.talkers) > 1 else {}
 
 
 def _wrong_stem(found: Matching, _: Hearing) -> Values:
-    if len(found.order) < 2 and not found.counts:
+    if not found.everyone or (len(found.order) < 2 and not found.counts):
         return {}
     return {"wrong_stem_pct": 100 * swaps.wrong_stem_share(found.products, found.order)}
 
 
 def _diarisation(found: Matching, _: Hearing) -> Values:
-    scene, products = found.scene, found.products
+    if not found.everyone:
+        return {}
+    scene, products = found.truth, found.products
     if scene.turns is None:
         true = diarisation.spans_from_levels(products.image_energy, products.step_s)
     else:
         true = list(read_rttm(scene.turns).values())
     if (claimed := found.output.read_turns()) is None:
         claimed = diarisation.spans_from_levels(products.stem_energy, products.step_s)
-    error = diarisation.diarisation_error(claimed, true, scene.n_samples / scene.rate)
+    error = diarisation.diarisation_error(claimed, true, scene.mixture.n_samples / scene.rate)
     return {"diarisation_error_pct": 100 * error}
 
 
 def _counting(found: Matching, _: Hearing) -> Values:
+    if not (found.counts and found.everyone):
+        return {}
     error = abs(found.n_sounding - len(found.order))
-    return {"counted_right_pct": 100.0 * (not error), "count_error": error} if found.counts else {}
+    return {"counted_right_pct": 100.0 * (not error), "count_error": error}
 
 
 def _mbstoi(found: Matching, listener: Hearing) -> Values:
-    if found.scene.n_channels != 2:
+    if found.truth.mixture.n_channels != 2:
         return {}
-    mbstoi = partial(hearing.mbstoi, aid=listener.aid)
+    mbstoi = partial(hearing.mbstoi, aid=listener.heard)
     return {"mbstoi": float(_by_piece(found, partial(starmap, mbstoi), _HEARING_PIECE_S))}
 
 
 def _haspi(found: Matching, listener: Hearing) -> Values:
-    if found.scene.n_channels > 2:
+    if found.truth.mixture.n_channels > 2:
         return {}
     audiogram = listener.audiogram or Audiogram()
-    haspi = partial(hearing.haspi, audiogram=audiogram, seed=listener.seed, aid=listener.aid)
+    haspi = partial(hearing.haspi, audiogram=audiogram, seed=listener.seed, aid=listener.heard)
     return {"haspi": float(_by_piece(found, partial(starmap, haspi), _HEARING_PIECE_S))}
 
 
@@ -190,6 +176,17 @@ METRICS = {
 }
 
 
+def measure(name: str, found: Matching, listener: Hearing, *, with_gain: bool) -> Values:
+    """One metric's values. `with_gain` measures the mixture too, if the metric has a gain."""
+    values = METRICS[name].measure(found, listener)
+    if with_gain and name in GAINS and values:
+        before = METRICS[name].measure(found.unprocessed(), listener)
+        values[f"{name}_gain"] = values[name] - before[name]
+    if not all(map(math.isfinite, values.values())):
+        raise CasaError("The result is not a finite number.")
+    return values
+
+
 def choose_metrics(names: Sequence[str] | None, listener: Hearing) -> dict[str, str]:
     """The digest of each metric to measure: by default all that are installed."""
     if names is None:
@@ -200,9 +197,8 @@ def choose_metrics(names: Sequence[str] | None, listener: Hearing) -> dict[str, 
         name.lower().replace("diariz", "diaris")
         for name in ([names] if isinstance(names, str) else names)
     ]
-    code = code_digest(
-        "metrics/*.py", "compare/scoring.py", "compare/matching.py", "compare/*_folders.py"
-    )
+    modules = ("scoring", "matching", "alignment", "truth", "listener", "*_folders")
+    code = code_digest("metrics/*.py", *(f"compare/{module}.py" for module in modules))
     aid = digest(listener.aid, code_digest("listening/*.py")) if listener.aid else None
     depends = {"haspi": (listener, aid), "mbstoi": aid}
     chosen = {}

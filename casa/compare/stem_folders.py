@@ -14,7 +14,8 @@ from casa.audio.reading import load_audio, time_is_first
 from casa.audio.resampling import Resampler
 from casa.audio.samples import Samples, padded_slice, spans
 from casa.audio.writing import WavWriter, open_wav
-from casa.compare.scene_folders import StoredScene, in_natural_order
+from casa.compare.layouts import in_natural_order
+from casa.compare.scene_folders import StoredScene
 from casa.errors import InputError
 from casa.estimate.types import voice_name
 from casa.metrics.diarisation import Spans, spans_from_activity
@@ -31,7 +32,7 @@ _TRACK_COLUMNS = ("time_s", "voice", "azimuth_deg", "elevation_deg")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class MethodOutput:
-    """Stems shaped like the mixture, in any order, and the tables that came with them."""
+    """Stems in any order, with the mixture's channels or one, and the tables beside them."""
 
     stems: Sequence[Samples]
     tracks_file: Path | None = None
@@ -98,6 +99,20 @@ def open_output(files: Sequence[Path], scene: StoredScene, scratch: Path) -> Met
     return MethodOutput(stems, by_name.get(TRACKS), by_name.get(TURNS))
 
 
+def as_stems(
+    returned: Iterable[ArrayLike], shape: tuple[int, ...], n_talkers: int
+) -> list[ArrayLike]:
+    """The stems in what a function returned.
+
+    A bare table of samples has a one-channel stem in each row, unless only the mixture's channels,
+    and not its talkers, explain the number of rows. Then it is one stem.
+    """
+    if not hasattr(returned, "__array__") or (array := np.asarray(returned)).ndim > 2:
+        return list(returned)
+    rows = array.T if time_is_first(array.shape) else np.atleast_2d(array)
+    return [rows] if len(rows) == shape[0] != n_talkers else list(rows)
+
+
 def conform(stem: ArrayLike, shape: tuple[int, ...], rate: int) -> NDArray[np.floating]:
     """A view of a stem as (n_channels, n_samples), or an error that says how it is unfit."""
     samples = np.asarray(stem)
@@ -118,7 +133,8 @@ def write_stems(
             for index, stem in enumerate(stems):
                 if index == len(writers):
                     path = folder / f"{voice_name(index)}.wav"
-                    writers.append(files.enter_context(open_wav(path, scene.rate, *scene.shape)))
+                    wav = open_wav(path, scene.rate, len(stem), scene.n_samples)
+                    writers.append(files.enter_context(wav))
                 for first, last in spans(0, stem.shape[1]):
                     writers[index].write(start + first, padded_slice(stem, first, last))
 
@@ -136,8 +152,11 @@ def read_seconds(folder: Path) -> float | None:
 
 
 def _require_shape(found: tuple[int, ...], shape: tuple[int, ...], rate: int, label: str) -> None:
-    if found[:-1] != shape[:-1] or abs(found[1] - shape[1]) > _LENGTH_SLACK_S * rate:
-        raise InputError(f"{label} has (channels, samples) {found}, but the mixture has {shape}.")
+    if found[:-1] not in (shape[:-1], (1,)) or abs(found[1] - shape[1]) > _LENGTH_SLACK_S * rate:
+        raise InputError(
+            f"{label} has (channels, samples) {found}, but the mixture has {shape}. "
+            "Give its length, with its channels or with one."
+        )
 
 
 def _read_voices(path: Path, *optional: str) -> list[dict[str, NDArray[np.float64]]]:

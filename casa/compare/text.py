@@ -9,6 +9,7 @@ from casa.compare import tables
 from casa.compare.columns import HEADLINE
 from casa.compare.results import Comparison
 from casa.compare.tables import Table, printable
+from casa.compare.verdict import verdict
 
 _FAILURES_IN_TERMINAL = 10
 
@@ -26,7 +27,7 @@ def print_tables(comparison: Comparison) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 200
-    shown = (table for table in (*_main_tables(comparison), failures) if table.rows)
+    shown = (table for table in (*tables.main_tables(comparison), failures) if table.rows)
     for table in (part for whole in shown for part in _fitted(whole, console.width)):
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for index, label in enumerate(table.header):
@@ -37,26 +38,21 @@ def print_tables(comparison: Comparison) -> None:
         console.print(printable(table.title), style="bold")
         console.print(grid, "")
     console.print(tables.LEGEND)
+    console.print(printable(" ".join(verdict(comparison))), style="bold")
 
 
 def as_markdown(comparison: Comparison) -> str:
     """The main tables, and every column by kind of scene."""
     others = [column for column in comparison.columns if column != HEADLINE]
     by_kind = [tables.kind_table(comparison, c) for c in others if len(comparison.kinds) > 1]
-    lines = [tables.LEGEND]
-    for table in (*_main_tables(comparison), tables.failure_table(comparison), *by_kind):
+    lines = [tables.LEGEND, "", _escaped(" ".join(verdict(comparison)))]
+    for table in (*tables.main_tables(comparison), tables.failure_table(comparison), *by_kind):
         if table.rows:
             rule = ["---" if i < table.n_labels else "---:" for i in range(len(table.header))]
             header, *rows = (map(_escaped, row) for row in (table.header, *table.rows))
             lines += ["", f"### {_escaped(table.title)}", ""]
             lines += [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
     return "\n".join(lines) + "\n"
-
-
-def _main_tables(comparison: Comparison) -> list[Table]:
-    by_kind = [tables.kind_table(comparison)] if len(comparison.kinds) > 1 else []
-    means = tables.mean_tables(comparison)
-    return [tables.told_table(comparison), *means, *by_kind, tables.difference_table(comparison)]
 
 
 def _fitted(table: Table, width: int) -> Iterator[Table]:

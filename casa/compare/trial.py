@@ -5,7 +5,6 @@ what they depend on, and are reused only while that is unchanged. Failures are a
 """
 
 import errno
-import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -16,13 +15,14 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from casa.compare.contenders import Contender, NotApplicable, Runnable, Written, in_words
+from casa.compare.alignment import line_up
+from casa.compare.contenders import Contender, Kept, NotApplicable, Runnable, Written, in_words
 from casa.compare.digests import digest
-from casa.compare.matching import Matching
+from casa.compare.listener import Hearing
 from casa.compare.records import RUN_RECORD, RUNS, RunRecord, earlier_run
 from casa.compare.results import FAILED, NOT_APPLICABLE, OK, Score
 from casa.compare.scene_folders import StoredScene
-from casa.compare.scoring import METRICS, Hearing, Values
+from casa.compare.scoring import Values, measure
 from casa.compare.stem_folders import MethodOutput, files_in, open_output, read_seconds, stem_files
 from casa.compare.stopwatch import Stopwatch
 from casa.errors import CasaError, InputError
@@ -68,7 +68,7 @@ class Trial:
             if not (files if self.contender.counts else stem_files(files)):
                 raise InputError(f"There are no stems in {folder}.")
             return open_output(files, self.scene, self.folder)
-        if isinstance(self.contender, Runnable) and (record := RunRecord.read(self.folder)):
+        if isinstance(self.contender, Runnable | Kept) and (record := RunRecord.read(self.folder)):
             return open_output(
                 [self.folder / name for name in record.files], self.scene, self.folder
             )
@@ -103,9 +103,12 @@ class Trial:
             values=values,
             failed_metrics={name: self._note(why) for name, why in failures.items()},
             order=tuple(record.order),
+            scored_on=record.scored_on,
         )
 
     def _told(self) -> str:
+        if isinstance(self.contender, Kept):
+            return self.contender.endings[self.scene.name].told
         written = isinstance(self.contender, Written)
         return "unknown" if written else in_words(self.contender.tell(self.scene))
 
@@ -123,13 +126,29 @@ class Trial:
         return digest(scene.digest, own, self._told(), self.terms.seed)
 
     def _stored(self) -> RunRecord | None:
+        if isinstance(self.contender, Kept):
+            return self._kept(self.contender)
         record = None if self.terms.fresh else RunRecord.read(self.folder)
         if record is None or record.run_digest != self._run_digest():
             return None
-        return record if len(unchanged(self.folder, record.files)) == len(record.files) else None
+        return record if self._is_intact(record) else None
+
+    def _kept(self, contender: Kept) -> RunRecord:
+        ending, record = contender.endings[self.scene.name], RunRecord.read(self.folder)
+        if ending.status == FAILED:
+            raise _Failure(ending.note)
+        if not (record and record.scene_digest == self.scene.digest and self._is_intact(record)):
+            raise _Failure("Its stems were changed or removed. Name it again with --method.")
+        return record
+
+    def _is_intact(self, record: RunRecord) -> bool:
+        return len(unchanged(self.folder, record.files)) == len(record.files)
 
     def _separate(self) -> RunRecord:
-        record, contender = RunRecord(self._run_digest()), self.contender
+        record, contender = (
+            RunRecord(self._run_digest(), scene_digest=self.scene.digest),
+            self.contender,
+        )
         sure = [RUN_RECORD, *["voice_1.wav"] * isinstance(contender, Runnable)]
         with output_folder(
             self.folder, replaces=earlier_run(self.folder), writes=sure, force=self.terms.force
@@ -155,31 +174,27 @@ class Trial:
 
     def _score(self, record: RunRecord) -> dict[str, str]:
         """Add the missing metrics to the record. Returns why any of them failed."""
-        wanted, counts = self.terms.metrics, self.contender.counts
+        scene, counts = self.scene, self.contender.counts
+        wanted = {name: digest(code, scene.target) for name, code in self.terms.metrics.items()}
         missing = [name for name in wanted if record.metric_digests.get(name) != wanted[name]]
         if not missing:
             return {}
         try:
-            found = _guarded(lambda: Matching(self.scene, self.output(), counts, self.folder))
+            found = _guarded(lambda: line_up(scene.open_truth(self.folder), self.output(), counts))
         except _Failure:
             record.run_digest = ""  # So that the method is tried again.
             record.save(self.folder)
             raise
-        record.order, failures = found.order, {}
+        record.order, record.scored_on, failures = found.order, found.scored_on, {}
+        measured = partial(measure, with_gain=not found.like_the_mixture)
         for name in missing:
             try:
-                record.values[name] = _guarded(partial(self._measure, name, found))
+                record.values[name] = _guarded(partial(measured, name, found, self.terms.hearing))
                 record.metric_digests[name] = wanted[name]
             except _Failure as failure:
                 failures[name] = str(failure)
         record.save(self.folder)
         return failures
-
-    def _measure(self, name: str, found: Matching) -> Values:
-        values = METRICS[name].measure(found, self.terms.hearing)
-        if not all(map(math.isfinite, values.values())):
-            raise CasaError("The result is not a finite number.")
-        return values
 
 
 def as_note(message: str, places: Iterable[Path]) -> str:

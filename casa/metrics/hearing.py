@@ -1,11 +1,11 @@
 """MBSTOI and HASPI through pyclarity, at the analysis rate."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from casa.audio.samples import ArraySamples
 from casa.filterbanks.protocol import RATE
-from casa.listening.aiding import amplify
-from casa.listening.hearing import Amplification
 from casa.metrics.audiogram import Audiogram
 from casa.metrics.diarisation import spans_from_levels
 from casa.metrics.products import STEP_S, step_energy
@@ -15,17 +15,20 @@ from casa.metrics.seeding import global_seed
 SPEECH_LEVEL_DB_SPL = 65.0
 _HASPI_HZ = np.array([250, 500, 1000, 2000, 4000, 6000])
 
+Aid = Callable[[Audio], Audio]
+"""A hearing aid. In the sound that it takes and gives, unit power is `SPEECH_LEVEL_DB_SPL`."""
 
-def mbstoi(stem: Audio, image: Audio, aid: Amplification | None = None) -> float:
+
+def mbstoi(stem: Audio, image: Audio, aid: Aid | None = None) -> float:
     """Binaural intelligibility for normal hearing (Andersen et al., 2018), of (2, n_samples)."""
     from clarity.evaluator.mbstoi import mbstoi as measure
 
     stem, image = _calibrated(stem, image)
-    return float(measure(*image, *aided(stem, aid), RATE))
+    return float(measure(*image, *(aid(stem) if aid else stem), RATE))
 
 
 def haspi(
-    stem: Audio, image: Audio, audiogram: Audiogram, seed: int, aid: Amplification | None = None
+    stem: Audio, image: Audio, audiogram: Audiogram, seed: int, aid: Aid | None = None
 ) -> float:
     """HASPI version 2 (Kates and Arehart, 2021) at the better ear. One channel goes to both ears.
 
@@ -35,7 +38,7 @@ def haspi(
     from clarity.utils.audiogram import Audiogram as ClarityAudiogram
 
     stem, image = _calibrated(stem, image)
-    stem, scores = aided(stem, aid), []
+    stem, scores = aid(stem) if aid else stem, []
     last = len(stem) - 1  # An aid makes one channel two if the ears differ.
     image = np.broadcast_to(image, stem.shape).copy()
     for channel, levels in {(0, audiogram.left_db_hl), (last, audiogram.right_db_hl)}:
@@ -45,17 +48,6 @@ def haspi(
             score, _ = haspi_v2(image[channel], RATE, stem[channel], RATE, ear, SPEECH_LEVEL_DB_SPL)
         scores.append(score)
     return float(np.max(scores))
-
-
-def aided(sound: Audio, aid: Amplification | None) -> Audio:
-    """Amplified sound. Before and after, unit power stands for the level of speech."""
-    if aid is None:
-        return sound
-    scale = 10 ** ((SPEECH_LEVEL_DB_SPL - aid.level_db_spl) / 20)
-    louder = amplify(
-        sound * scale, RATE, aid.audiogram, compression=aid.compression, level=aid.level_db_spl
-    )
-    return louder.astype(float) / scale
 
 
 def _calibrated(stem: Audio, image: Audio) -> tuple[Audio, Audio]:

@@ -85,8 +85,8 @@ def test_the_wearer_has_no_direction(images):
     assert scored().values["azimuth_error_deg"] == pytest.approx(2)
 
 
-def test_too_few_stems_are_scored_only_without_the_count(images):
-    assert "--no-count" in scored(images[:1]).note
+def test_a_lone_stem_is_a_target_with_the_count_and_a_miscount_without(images):
+    assert scored(images[:1]).scored_on == "talker 1 (best fit)"
     score = scored(count=False, metrics=[*METRICS, "cues"])
     assert score.order == (0, None) and not score.failed_metrics
     assert (score.values["counted_right_pct"], score.values["count_error"]) == (0, 1)

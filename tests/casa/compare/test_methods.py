@@ -92,10 +92,11 @@ def test_a_function_gets_what_it_names_and_the_table_says_so(make_scene, speech)
         (lambda x: 1 / 0, "ZeroDivisionError"),
         (lambda x: sys.exit("stop"), "SystemExit: stop"),
         (lambda x: None, "TypeError"),
-        (lambda x: [x], "1 stem(s) for 2"),
+        (lambda x: [], "0 stem(s) for 2"),
         (lambda x: [x, x * np.nan], "NaN"),
         (lambda x: [x, 0 * x], "silent"),
-        (lambda x: x, "(1, 24000)"),
+        (lambda x: [x, x[0]], "Make them alike"),
+        (lambda x: [x[[0, 1, 1]]] * 2, "(3, 24000)"),
         (lambda x: [x[:, :999]] * 2, "(2, 999)"),
     ],
 )
@@ -203,7 +204,7 @@ def test_our_methods_are_told_what_the_scene_has(make_scene):
     make_scene("unknown")
     result = compare(["smc", "vmp", "scale-sum", "algonquin"])
     ends = {(score.scene, score.method): score.note or score.told for score in result.scores}
-    assert ends["enrolled", "smc"] == "The scene has 1 channel(s)."
+    assert ends["enrolled", "smc"] == "The scene has 1 channel(s); it takes two."
     assert ends["unknown", "smc"] == ends["unknown", "vmp"] == "talkers"
     assert ends["unknown", "scale-sum"] == ends["unknown", "algonquin"] == "nothing"
     for method in ("vmp", "scale-sum", "algonquin"):

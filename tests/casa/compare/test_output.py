@@ -62,7 +62,7 @@ def test_names_stay_text_everywhere_and_the_page_holds_its_sound(make_scene, run
     assert "\\<script\\>" in Path("out/summary.md").read_text()
     page = Path("out/report.html").read_text()
     assert "&lt;img src=x&gt;" in page and not re.search("<img src=x|<b>|-<script>|https?://", page)
-    assert page.count("data:image/png") == 2
+    assert page.count("data:image/svg+xml") == 2
     sounds = re.findall(r"data:audio/mpeg;base64,([^\"]+)", page)
     assert len(sounds) == 2 * (1 + 2 + 2)
     for sound in sounds:

@@ -22,6 +22,7 @@ def compare(make_scene, run_casa):
         "scores.csv",
         "summary.md",
         "report.html",
+        "tables.tex",
         "comparison.json",
         "runs/oracle/a/voice_2.wav",
         "runs/oracle/a/run.json",
@@ -56,7 +57,7 @@ def test_a_folder_of_the_first_release_is_known_without_an_inventory(compare, ow
     run = Path("out/runs/oracle/a")
     stems_digest = files_digest([*sorted(run.glob("*.wav")), run / "tracks.csv"])
     (run / "run.json").write_text(json.dumps({"run_digest": "0", "stems_digest": stems_digest}))
-    Path("out/comparison.json").unlink()
+    Path("out/comparison.json").unlink(), Path("out/tables.tex").unlink()
     if own_column:
         scores = Path("out/scores.csv")
         scores.write_text(scores.read_text().replace("told,", "told,mine,"))

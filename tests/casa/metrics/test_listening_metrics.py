@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from casa import Amplification
+from casa.compare.listener import Hearing
 from casa.errors import CasaError, InputError
 from casa.metrics import hearing, intelligibility
 from casa.metrics.audiogram import Audiogram, read_audiogram
@@ -66,7 +66,7 @@ def test_hearing_metrics_are_seeded_calibrated_and_follow_the_audiogram():
 
 def test_the_aid_gives_speech_its_prescribed_gain_below_the_limiter():
     tone = np.sqrt(2) * np.sin(2 * np.pi * 1000 / 16000 * np.arange(8000))[None]
-    louder = hearing.aided(tone, Amplification(read_audiogram("250:40,8000:40")))
+    louder = Hearing.chosen("250:40,8000:40", None, True, 0).heard(tone)
     nal_r_db = 0.05 * 120 + 0.31 * 40 + 1
     assert 20 * np.log10(louder[:, 1000:-1000].std()) == pytest.approx(nal_r_db, abs=1)
 
@@ -77,7 +77,8 @@ def test_an_aid_raises_haspi_even_from_one_channel_to_unlike_ears():
     image = syllables(1.5)[0][None]
     loss = Audiogram((250, 8000), (55, 75), (60, 80))
     unaided = hearing.haspi(image, image, loss, 0)
-    assert hearing.haspi(image, image, loss, 0, Amplification(loss)) > unaided + 0.05
+    aid = Hearing.chosen(loss, None, True, 0).heard
+    assert hearing.haspi(image, image, loss, 0, aid) > unaided + 0.05
 
 
 def test_an_audiogram_as_a_spreadsheet_saves_it(tmp_path):
