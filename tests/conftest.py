@@ -53,3 +53,18 @@ def fresh_workers():
     yield
     if loky := sys.modules.get("joblib.externals.loky"):
         loky.get_reusable_executor().shutdown()
+
+
+@pytest.fixture(scope="session")
+def walking_pair():
+    """Two talkers who walk past the built-in head in free field, (2, n_samples)."""
+    import hrtf
+    from casa.audio.reading import read_audio
+    from casa.scenes.mixing import Source, mix_scene
+    from casa.scenes.sounds import SPEECH_FILES
+    from casa.scenes.spaces import FreeField, Route
+
+    routes = Route([0, 7], [70, 15], [0, 0]), Route([0, 7], [-15, -65], [10, 10])
+    sounds = [read_audio(path)[0][0] for path in SPEECH_FILES]
+    talkers = [Source(sound, -30, route) for sound, route in zip(sounds, routes, strict=True)]
+    return mix_scene(FreeField(hrtf.builtin()), talkers, len(sounds[0]), sensor_noise_db=-75).mix

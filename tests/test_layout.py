@@ -43,16 +43,15 @@ def test_the_parts_of_a_package_import_each_other_in_no_cycle(package):
         part = path.with_suffix("").parts[depth]
         inside = {name[depth] for name in imported_names(tree) if name[:-1][:depth] == prefix}
         needs[part] |= inside - {part}
-    needs["scenes"].discard("demonstration")  # For the paths of its two speech files alone.
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         pytest.fail(" is imported by ".join(error.args[1]))
 
 
-def test_after_diarisation_the_tracker_knows_only_trajectories():
+def test_of_diarisation_the_other_stages_know_only_trajectories():
     for path, tree in parsed("casa/tracker"):
-        if "talkers" not in path.parts and path.stem not in ("offline", "live"):
+        if {"evidence", "spatial", "spectral"} & set(path.parts):
             used = {n[3] for n in imported_names(tree) if n[:3] == ("casa", "tracker", "talkers")}
             assert used <= {"trajectories"}, path
 

@@ -17,7 +17,7 @@ import pytest
 import soundfile
 
 import casa
-from casa.demonstration.clips import SPEECH_FILES
+from casa.scenes.sounds import SPEECH_FILES
 
 ARCHIVE = Path(__file__).parent / "data" / "written_by_0.1.0.zip"
 

@@ -28,7 +28,7 @@ _SPEAKING_POWER = 0.01
 """A voice counts as speaking while it is less than 20 dB below its long-term power."""
 
 
-class Particles(NamedTuple):
+class ParticleCloud(NamedTuple):
     """Each is (n_voices, n_particles). `directions` are the nearest rows of the head's table."""
 
     entries: NDArray[np.int32]
@@ -67,7 +67,7 @@ class BootstrapFilter:
         self._model, self._seed, self._frame = model, seed, 0
         self._random = np.random.default_rng(seed)
         shape = (n_voices, n_particles)
-        self._particles = Particles(
+        self._particles = ParticleCloud(
             model.sampler.first(self._random.integers(2**32, size=shape, dtype=np.uint32)),
             self._random.uniform(*LATERAL_DEG, shape).astype(np.float32),
             self._random.uniform(*START_POLAR_DEG, shape).astype(np.float32),
@@ -119,7 +119,7 @@ class BootstrapFilter:
         spacing = -(-len(self._ancestors) // _REPORTED)
         survivors, copies = np.unique(self._ancestors[spacing // 2 :: spacing], return_counts=True)
         weights = (copies / copies.sum()).astype(np.float32)
-        entries, lateral, polar, directions = Particles._make(
+        entries, lateral, polar, directions = ParticleCloud._make(
             values[:, survivors] for values in self._particles
         )
         bands = slice(model.book.spectra_db.shape[1])

@@ -14,7 +14,7 @@ def command(
     ] = Path("casa-demo"),
     force: ForceOption = False,
 ) -> None:
-    """Render two moving talkers, separate them, and print the gain."""
+    """Render a conversation, separate it, and print the gain."""
     from statistics import fmean
 
     from casa.demonstration.demo import demo
@@ -24,7 +24,7 @@ def command(
     each = " and ".join(f"{gain:.1f}" for gain in result.gains_db)
     typer.echo(
         f"SI-SDR gain: {fmean(result.gains_db):.1f} dB ({each} for the two talkers), "
-        "in free field with the head known.\n"
+        "in a noisy room, with a turning head and no options.\n"
         f"The mixture:        {typer.format_filename(result.scene / 'mix.wav')}\n"
         f"Stems and tracks:   {folder}\n"
         f"To look and listen: {Path(folder, 'report.html')}"

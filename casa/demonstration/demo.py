@@ -1,26 +1,21 @@
-"""Render two moving talkers, separate them, and measure how well that went."""
+"""Render a conversation, separate it with no options, and measure how well that went."""
 
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import hrtf
-from casa.audio.reading import read_audio
-from casa.demonstration.clips import SPEECH_FILES
 from casa.metrics.sdr import si_sdr_gains_db
+from casa.scenes.drawing import draw_scene
 from casa.scenes.folder import rendered_files, write_scene
-from casa.scenes.mixing import Scene, Source, mix_scene
-from casa.scenes.spaces import FreeField, Route
+from casa.scenes.mixing import Scene
+from casa.scenes.spec import read_spec
 from casa.separation.folders import earlier_files, is_free_for
 from casa.separation.options import Options, make_plan
 from casa.separation.result import Separation
 from casa.separation.single import separate_into
 from casa.storage.atomic import output_folder
 
-ROUTES = (
-    Route(time_s=[0, 7], azimuth_deg=[70, 15], elevation_deg=[0, 0]),
-    Route(time_s=[0, 7], azimuth_deg=[-15, -65], elevation_deg=[10, 10]),
-)
+SCENE_FILE = Path(__file__).with_name("conversation.toml")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,10 +28,9 @@ class Demo:
 
 
 def demo_scene() -> Scene:
-    """Two talkers who walk past the built-in head, in free field."""
-    sounds = [read_audio(path)[0][0] for path in SPEECH_FILES]
-    talkers = [Source(sound, -30, route) for sound, route in zip(sounds, ROUTES, strict=True)]
-    return mix_scene(FreeField(hrtf.builtin()), talkers, len(sounds[0]), sensor_noise_db=-75)
+    """Two talkers in a noisy room, and a listener who turns toward them."""
+    spec = read_spec(SCENE_FILE)
+    return draw_scene(spec, spec.seed, 0)
 
 
 def demo(output: str | PathLike[str] = "casa-demo", *, force: bool = False) -> Demo:
@@ -46,7 +40,7 @@ def demo(output: str | PathLike[str] = "casa-demo", *, force: bool = False) -> D
     """
     scene, folder = demo_scene(), Path(output) / "scene"
     mix, result = folder / "mix.wav", Path(output) / "mix"
-    options = Options(voices=len(ROUTES), hrtf=hrtf.builtin(), force=force)
+    options = Options(force=force)
     # Asked before the scene is written again, since another version's demo had another scene.
     rerun = mix.exists() and is_free_for(mix, options, result)
     with output_folder(folder, replaces=rendered_files(folder), force=force) as partial:

@@ -22,8 +22,8 @@ from vmp_backend import ModelError
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.blockwise import BlockSeparator
 from vmp_backend.adaptive.inference import BlockEstimate
+from vmp_backend.adaptive.speaker_adaptation import unknown_voices
 from vmp_backend.adaptive.spectral_model import SpectralModel
-from vmp_backend.adaptive.talkers import unknown_voices
 from vmp_backend.nodes.protocol import Node
 from vmp_backend.published.averaging import average_models
 from vmp_backend.published.mixture import GaussianMixture

@@ -11,11 +11,15 @@ ENTRY_POINTS = "casa.methods"
 
 @dataclass(frozen=True, slots=True)
 class MethodEntry:
-    """A method, or the "module:function" to import it from. A binaural one needs two ears."""
+    """A method, or the "module:function" to import it from.
+
+    A binaural one needs two ears. A calibrated one gets them with their recorders' faults undone.
+    """
 
     name: str
     target: Method | str
     binaural: bool = False
+    calibrated: bool = False
 
     @property
     def built_in(self) -> bool:
@@ -31,7 +35,7 @@ class MethodEntry:
 
 
 _BUILT_IN = (
-    MethodEntry("smc", "casa.methods.smc:estimate", binaural=True),
+    MethodEntry("smc", "casa.methods.smc:estimate", binaural=True, calibrated=True),
     MethodEntry("bootstrap", "casa.methods.bootstrap:estimate", binaural=True),
     MethodEntry("vmp", "casa.methods.monaural:vmp"),
     MethodEntry("algonquin", "casa.methods.monaural:algonquin"),

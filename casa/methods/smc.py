@@ -11,9 +11,14 @@ from casa.methods.protocol import Settings
 from casa.models import codebooks
 from casa.tracker import offline
 from casa.tracker.configuration import ALL_PARTS, Tracker, TrackerParts
+from casa.tracker.evidence import localiser, voice
+from casa.tracker.evidence import speech as speech_network
+from casa.tracker.evidence.direction_map import Templates
 from casa.tracker.spatial.hrtf_model import HrtfModel
 from casa.tracker.spectral.envelopes import ENTRIES, SpeechModel
 from casa.tracker.spectral.perceptrons import WEIGHTS_PATH, load_perceptrons
+from casa.tracker.talkers.enrolment import enrol
+from casa.tracker.talkers.listening import FrontEnd
 
 PARTICLES, MOST_PARTICLES = 64, 100_000
 
@@ -24,9 +29,12 @@ def estimate(
     *,
     parts: TrackerParts = ALL_PARTS,
     weights: Path = WEIGHTS_PATH,
+    voice_weights: Path = voice.MODEL_PATH,
 ) -> Iterator[SourceEstimate]:
-    """The method. An ablation passes other `parts`, or other `weights` for the perceptrons."""
-    tracker = tracker_for(settings, signal.bandwidth_hz, parts=parts, weights=weights)
+    """The method. An ablation passes other `parts`, or other trained weights."""
+    tracker = tracker_for(
+        settings, signal.bandwidth_hz, parts=parts, weights=weights, voice_weights=voice_weights
+    )
     yield from offline.separate(tracker, signal, settings.voices)
 
 
@@ -36,23 +44,35 @@ def tracker_for(
     *,
     parts: TrackerParts = ALL_PARTS,
     weights: Path | None = WEIGHTS_PATH,
+    voice_weights: Path = voice.MODEL_PATH,
 ) -> Tracker:
     """Load the models that these settings name. Training has no `weights` yet."""
     particles = settings.particles or PARTICLES
     if particles > MOST_PARTICLES:
         raise InputError(
             f"smc takes at most {MOST_PARTICLES:,} particles, not {particles:,}. "
-            f"Its default of {PARTICLES} is nearly exact."
+            f"Its default of {PARTICLES} is enough."
         )
-    known = {}
-    if settings.sources:
-        from casa.sources import power_spectra
+    voice_model, people, known = voice.built_in(voice_weights), {}, {}
+    for name, source in settings.sources.items():
+        from casa.sources import power_spectra, voice_of
 
-        known = {name: power_spectra(source, name) for name, source in settings.sources.items()}
+        if sample := voice_of(source, name):
+            people[name] = enrol(voice_model, *sample)
+        else:
+            known[name] = power_spectra(source, name)
     book = codebooks.load(settings.codebook, ENTRIES)
     speech = partial(SpeechModel.of, book, bandwidth_hz=bandwidth_hz, memory=parts.transitions)
+    head = HrtfModel.of(settings.head, phase=parts.phase)
     return Tracker(
-        head=HrtfModel.of(settings.head, phase=parts.phase),
+        head=head,
+        front_end=FrontEnd(
+            speech_network.built_in(),
+            localiser.built_in(),
+            Templates.of(head.smoothed.steering),
+            voice_model,
+        ),
+        people=people,
         speech=cache(speech),
         known=known,
         perceptrons=load_perceptrons(weights) if weights else {},

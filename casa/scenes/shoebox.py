@@ -1,4 +1,4 @@
-"""A rectangular room at a pair of ears: image sources (Allen and Berkley 1979), then a diffuse tail.
+"""A rectangular room at two ears: image sources (Allen and Berkley 1979), then a diffuse tail.
 
 Places are in metres from a corner: x is ahead at a yaw of 0, y to the left, and z up. Responses
 leave out the direct sound, which `FreeField` renders. They are on its scale and its time axis.

@@ -14,6 +14,11 @@ from casa.audio.samples import ArraySamples, Samples, Spool, spans
 from casa.filterbanks.protocol import RATE
 from casa.scenes.spaces import Sound
 
+SPEECH_FILES = tuple(
+    Path(__file__).parent / "speech" / name for name in ("english.flac", "italian.flac")
+)
+"""Two talkers, 7 s each at 16 kHz. CREDITS.md says whose they are."""
+
 COLOURS = {"white": 0.0, "pink": 0.5}
 """Noises that need no file: the power of frequency by which their amplitude falls."""
 

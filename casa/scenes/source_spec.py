@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casa.audio.finding import SOUND_ENDINGS
-from casa.demonstration.clips import SPEECH_FILES
-from casa.scenes.sounds import COLOURS
+from casa.scenes.sounds import COLOURS, SPEECH_FILES
 from casa.scenes.toml_table import Number, TomlTable
 
 MAX_SECONDS = 3600

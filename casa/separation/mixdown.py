@@ -17,7 +17,7 @@ from casa.estimate.types import Tracks
 from casa.listening.chain import RemixChain
 from casa.listening.hearing import Amplification
 from casa.separation.stem_readers import StemReader
-from casa.synthesis.peaks import Peaks
+from casa.synthesis.peaks import PeakMeter
 from casa.synthesis.stems import Stems
 
 _HARMLESS_LIMITING_DB = 3
@@ -106,7 +106,7 @@ class Mixdown:
     def _watched(
         self, chain: RemixChain, factor: float
     ) -> Iterator[tuple[int, NDArray[np.float32]]]:
-        peaks, start = Peaks(), 0
+        peaks, start = PeakMeter(), 0
         for block in chain.run(self._inputs()):
             block *= np.float32(factor)
             peaks.add({"The remix": block})

@@ -7,13 +7,15 @@ from typing import Protocol
 
 from threadpoolctl import threadpool_limits
 
+from casa.audio.matched import MatchedEars
 from casa.audio.recording import Recording
 from casa.errors import CasaError
 from casa.estimate.timeline import Piece, Timeline, join_tracks
 from casa.estimate.types import SourceEstimate, Spectra, Tracks
-from casa.methods.protocol import Method, Settings
+from casa.methods.protocol import Settings
+from casa.methods.registry import MethodEntry
 from casa.progress import announce_compiling, progress_bar
-from casa.synthesis.peaks import Peaks
+from casa.synthesis.peaks import PeakMeter
 from casa.synthesis.stems import StemRenderer, Stems
 
 
@@ -27,11 +29,17 @@ class Sink(Protocol):
 
 
 def run_method(
-    method: Method, recording: Recording, settings: Settings, sink: Sink
+    entry: MethodEntry, recording: Recording, settings: Settings, sink: Sink
 ) -> tuple[list[str], Tracks | None]:
     """Send stems and spectra to `sink`; return names and tracks."""
+    method = entry.load()
     announce_compiling()
-    stage = _SynthesisStage(recording, sink)
+    matched = None
+    if entry.calibrated:
+        from casa.calibration.checking import match_ears
+
+        matched = match_ears(recording, settings.head)
+    stage = _SynthesisStage(recording, matched, sink)
     with (
         threadpool_limits(1, "blas"),  # BLAS rounds differently on each number of threads.
         progress_bar(Path(recording.audio.label).name, recording.n_samples) as advance,
@@ -39,7 +47,7 @@ def run_method(
     ):
         pending: Future[None] | None = None
         covered = 0
-        for estimate in method(recording, settings):
+        for estimate in method(matched or recording, settings):
             if not isinstance(estimate, SourceEstimate):
                 raise CasaError(f"The method gave a {type(estimate).__name__}, no SourceEstimate.")
             if pending is not None:
@@ -54,10 +62,10 @@ def run_method(
 
 
 class _SynthesisStage:
-    def __init__(self, recording: Recording, sink: Sink) -> None:
+    def __init__(self, recording: Recording, matched: MatchedEars | None, sink: Sink) -> None:
         self._audio, self._sink = recording.audio, sink
-        self._renderer, self._timeline = StemRenderer(recording), Timeline(recording)
-        self._peaks = Peaks()
+        self._renderer, self._timeline = StemRenderer(recording, matched), Timeline(recording)
+        self._peaks = PeakMeter()
         self._names: list[str] = []
         self._tracks: list[Tracks] = []
 

@@ -189,7 +189,7 @@ def _fill(
         unfinished = set(folder.iterdir())
         with ExitStack() as files:
             sink = FolderSink(audio, folder, files, estimate.add_spectra)
-            names, tracks = run_method(method.load(), recording, settings, sink)
+            names, tracks = run_method(method, recording, settings, sink)
         if options.remixes:
             with open_stems(folder, names) as stored:
                 mixdown = _mixdown(plan, stored, names, tracks, audio.label)
@@ -229,7 +229,7 @@ def _separate_in_memory(source: AudioLike, plan: Plan) -> Separation:
     recording, method, settings = _prepare(source, plan, scratch=None)
     audio, layout = recording.audio, _layout(source)
     sink = MemorySink(audio)
-    names, tracks = run_method(method.load(), recording, settings, sink)
+    names, tracks = run_method(method, recording, settings, sink)
     stems, remix = {name: laid_out(sink.sound[name], layout) for name in names}, {}
     if plan.options.remixes:
         mixdown = _mixdown(plan, HeldStems(stems, audio.rate), names, tracks, audio.label)

@@ -1,5 +1,5 @@
-"""Models of single sounds, for the monaural methods: fitting them, and their files."""
+"""Models of single sounds and people: fitting them, and their files."""
 
-from casa.sources.resolving import power_spectra
+from casa.sources.resolving import power_spectra, voice_of
 
-__all__ = ["power_spectra"]
+__all__ = ["power_spectra", "voice_of"]

@@ -9,15 +9,17 @@ import h5py
 import numpy as np
 
 from casa.sources.frames import WARPED
-from casa.sources.model import NODES, SourceModel
+from casa.sources.model import NODES, SourceModel, VoiceSample
 from casa.storage.hdf5 import Format, create_model, open_model, put_array
+from casa.tracker.evidence.direction_map import FRAMES_A_STEP
+from casa.tracker.evidence.speech import FRAMES
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.chain import Chain, Transitions
 from vmp_backend.adaptive.spectral_model import SpectralModel
-from vmp_backend.arrays import Floats
+from vmp_backend.arrays import Floats, require
 from vmp_backend.published.mixture import GaussianMixture
 
-FORMAT = Format("source model", version=1, max_bytes=32 << 20)
+FORMAT = Format("source model", version=2, max_bytes=32 << 20)
 BUILT_IN_SPEECH = Path(__file__).with_name("speech.h5")
 MAX_COMPONENTS = 2048
 MAX_MIXTURE_COMPONENTS = 128
@@ -54,6 +56,8 @@ def write_source(file: h5py.File, model: SourceModel) -> None:
             arrays[f"{name}/preference"] = chain.preference
     for name, mixture in model.mixtures.items():
         arrays |= {f"{name}/{field}": getattr(mixture, field) for field in _MIXTURE_FIELDS}
+    if model.voice:
+        arrays |= {f"voice/{name}": values for name, values in model.voice._asdict().items()}
     for name, values in arrays.items():
         put_array(file, name, values, compress=True)
 
@@ -64,7 +68,8 @@ def load_source(path: str | os.PathLike[str]) -> SourceModel:
         pitch = _chain(file["pitch"]) if "pitch" in file else None
         spectral = SpectralModel(_chain(file["envelope"]), _array(file, "colour"), pitch)
         _check_scale(spectral)
-        return SourceModel(spectral, {name: _mixture(file[name]) for name in NODES if name in file})
+        mixtures = {name: _mixture(file[name]) for name in NODES if name in file}
+        return SourceModel(spectral, mixtures, _voice(file["voice"]) if "voice" in file else None)
 
 
 def _check_scale(model: SpectralModel) -> None:
@@ -76,6 +81,18 @@ def _check_scale(model: SpectralModel) -> None:
 
 def _array(group: h5py.Group, name: str) -> Floats:
     return np.asarray(group[name], np.float32)
+
+
+def _voice(group: h5py.Group) -> VoiceSample:
+    frames, clarity = (_array(group, name) for name in VoiceSample._fields)
+    require(
+        "Its voice",
+        frames,
+        (max(len(frames), 1), FRAMES_A_STEP, len(FRAMES.frequencies_hz)),
+        above=0,
+    )
+    require("Its voice's clarity", clarity, frames.shape[:2], above=-1e-9)
+    return VoiceSample(frames, clarity)
 
 
 def _chain(group: h5py.Group) -> Chain:

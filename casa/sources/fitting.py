@@ -15,11 +15,12 @@ from casa.estimate.signal import Signal
 from casa.progress import announce_compiling
 from casa.sources import frames
 from casa.sources.files import FORMAT, MAX_MIXTURE_COMPONENTS, built_in_speech, write_source
-from casa.sources.model import NODES, SourceModel
+from casa.sources.model import NODES, SourceModel, VoiceSample
+from casa.sources.people import voice_sample
 from casa.storage.hdf5 import create_model
 from vmp_backend.adaptive.learning import fit_sound
+from vmp_backend.adaptive.speaker_adaptation import enrol, sounds_like_talker
 from vmp_backend.adaptive.spectral_model import SpectralModel
-from vmp_backend.adaptive.talkers import enrol, sounds_like_talker
 from vmp_backend.nodes.protocol import Node
 from vmp_backend.published.mixture import GaussianMixture
 from vmp_backend.published.training import train_mixture
@@ -39,7 +40,7 @@ def fit_source(
     components: int | None = None,
     force: bool = False,
 ) -> SourceModel:
-    """Model one sound for every monaural method, and save the model if `output` is given.
+    """Model one sound for every method, and save the model if `output` is given.
 
     Parameters
     ----------
@@ -67,14 +68,28 @@ def fit_source(
             open_recording(clip, rate, trim=True, min_seconds=frames.MIN_CLIP_SECONDS)
             for clip in clips
         ]
-        spectral = fit_spectral(signals, "the source", talker)
+        voice = person(signals, "the source", talker)
+        spectral = fit_spectral(signals, "the source", voice is not None)
         count = components or default_components(spectral)
         samples = [samples for samples, _ in frames.excerpts(signals)]
         mixtures = {name: fit_mixture(samples, node, count) for name, node in NODES.items()}
-        model = SourceModel(spectral, mixtures)
+        model = SourceModel(spectral, mixtures, voice)
         if file is not None:
             write_source(file, model)
     return model
+
+
+def person(clips: Sequence[Signal], name: str, talker: bool | None = None) -> VoiceSample | None:
+    """The sample of a voice, if the clips are of one person, or are said to be.
+
+    Pauses and gliding harmonics show that in a clean clip, and the network in a noisy room.
+    """
+    power = np.concatenate(frames.clip_bands(clips, name))
+    if talker is False:
+        return None
+    sample, spoken = voice_sample(clips)
+    speech = built_in_speech().spectral
+    return sample if talker or sounds_like_talker(power, speech, spoken=spoken) else None
 
 
 def fit_spectral(clips: Sequence[Signal], name: str, talker: bool | None = None) -> SpectralModel:

@@ -9,7 +9,9 @@ from casa.errors import InputError
 from casa.estimate.signal import Signal
 from casa.sources import frames
 from casa.sources.files import load_source
-from casa.sources.fitting import default_components, fit_mixture, fit_spectral
+from casa.sources.fitting import default_components, fit_mixture, fit_spectral, person
+from casa.sources.model import VoiceSample
+from casa.sources.people import imagined_sample
 from vmp_backend.adaptive import bands
 from vmp_backend.adaptive.coarse_mixture import CoarseMixture
 from vmp_backend.adaptive.learning import fit_sound
@@ -25,6 +27,14 @@ def spectral_model(source: Signal | Path, name: str) -> SpectralModel:
     return (
         load_source(source).spectral if isinstance(source, Path) else fit_spectral([source], name)
     )
+
+
+def voice_of(source: Signal | Path, name: str) -> VoiceSample | None:
+    """For the tracker. None if the source is no person."""
+    if not isinstance(source, Path):
+        return person([source], name)
+    model = load_source(source)
+    return model.voice or (imagined_sample(model.spectral) if model.spectral.is_talker else None)
 
 
 def mixture_model(

@@ -12,7 +12,7 @@ _FULL_SCALE = 1 + 1e-5  # Rounding alone can lift a full-scale input a little.
 _log = logging.getLogger(__name__)
 
 
-class Peaks:
+class PeakMeter:
     """The highest sample of each named sound, over all of its blocks."""
 
     def __init__(self) -> None:

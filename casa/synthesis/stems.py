@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from casa.audio.matched import MatchedEars
 from casa.audio.recording import Recording
 from casa.audio.samples import padded_slice, spans
 from casa.errors import CasaError
@@ -21,12 +22,13 @@ Stems = dict[str, NDArray[np.float32]]
 class StemRenderer:
     """Takes estimates in order, and yields (start, stems) blocks that tile the whole input.
 
-    Sound is held back until the next estimate shows where it begins to fade in.
+    Sound is held back until the next estimate shows where it begins to fade in. If the method
+    heard `matched` ears, the stems get the recording's own timing and levels back.
     """
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
-        self._reach = wideband.reach(recording)
+    def __init__(self, recording: Recording, matched: MatchedEars | None = None) -> None:
+        self._recording, self._matched = recording, matched
+        self._reach = wideband.reach(recording) + (matched.reach if matched else 0)
         self._names: list[str] = []
         self._held = np.zeros((0, recording.n_channels, 0), np.float32)
         self._held_from = 0  # This and the latest estimate's span are at the analysis rate.
@@ -42,7 +44,8 @@ class StemRenderer:
                 f"continue from {start}:{stop} within {recording.n_samples} samples."
             )
         check_stem_names(estimate.names)
-        parts = filter_sources(estimate, recording.read(estimate.start, estimate.stop))
+        heard = self._matched or recording
+        parts = filter_sources(estimate, heard.read(estimate.start, estimate.stop))
         if estimate.start > self._reach:
             settled = (estimate.start - self._reach) * recording.audio.rate // RATE
             yield from self._release(recording.start + settled)
@@ -78,6 +81,11 @@ class StemRenderer:
     def _read_held(self, start: int, stop: int) -> NDArray[np.float32]:
         return padded_slice(self._held, start - self._held_from, stop - self._held_from)
 
+    def _read_stems(self, start: int, stop: int) -> NDArray[np.float32]:
+        if self._matched is None:
+            return self._read_held(start, stop)
+        return self._matched.as_recorded(self._read_held, start, stop)
+
     def _release(self, until: int) -> Iterator[tuple[int, Stems]]:
         recording = self._recording
         for start, stop in spans(self._done, until):
@@ -86,7 +94,7 @@ class StemRenderer:
             first, last = max(start, recording.start), min(stop, recording.stop)
             if self._names and first < last:
                 sources[..., first - start : last - start] = wideband.restore_rate(
-                    recording, self._read_held, first - recording.start, last - recording.start
+                    recording, self._read_stems, first - recording.start, last - recording.start
                 )
             mixture -= sources.sum(axis=0)
             yield start, {**dict(zip(self._names, sources, strict=True)), BACKGROUND: mixture}

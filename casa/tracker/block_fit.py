@@ -13,7 +13,7 @@ from casa.tracker.talkers.trajectories import Trajectories
 
 @dataclass(frozen=True, slots=True, eq=False)
 class BlockFit:
-    """Sources are in the order talkers, directional noises, background.
+    """Sources are in the order talkers, background.
 
     Attributes
     ----------

@@ -8,6 +8,7 @@ from casa.tracker.hermitian import Angles, Floats
 from casa.tracker.spatial.hrtf_model import HrtfModel
 from casa.tracker.spectral.envelopes import SpeechModel
 from casa.tracker.spectral.perceptrons import Perceptrons
+from casa.tracker.talkers.listening import FrontEnd
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,10 +17,13 @@ class TrackerParts:
 
     Attributes
     ----------
+    yaw, voices, hindsight
+        Off, the talker filter takes the head to be fixed, ignores how voices sound, or makes only
+        one pass.
     direction_filter
-        Off, directions are the trajectories' lateral angles.
+        Off, directions are the trajectories' lateral angles, as they are without the own HRTF.
     phase
-        Off, only the level difference between the ears counts.
+        Off, only the level difference between the ears counts, once the talkers are found.
     refinement
         Off, neither directions nor covariances are learned, and the voices' envelopes go straight
         to the Wiener filter.
@@ -33,6 +37,9 @@ class TrackerParts:
         Off, the variances stay the local means of the posterior power.
     """
 
+    yaw: bool = True
+    voices: bool = True
+    hindsight: bool = True
     direction_filter: bool = True
     phase: bool = True
     refinement: bool = True
@@ -51,6 +58,8 @@ class Tracker:
 
     Attributes
     ----------
+    people
+        The voice statistics of each enrolled person.
     speech
         The codebook, for a given STFT.
     known
@@ -58,6 +67,8 @@ class Tracker:
     """
 
     head: HrtfModel
+    front_end: FrontEnd
+    people: Mapping[str, Angles]
     speech: Callable[[Stft], SpeechModel]
     known: Mapping[str, tuple[Angles, Floats]]
     perceptrons: Perceptrons

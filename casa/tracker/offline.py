@@ -5,7 +5,6 @@ block by block. It fits where each source is, then what its spectrum is. Each st
 returns new ones.
 """
 
-import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -16,14 +15,17 @@ from casa.estimate.signal import Signal, overlapping_blocks
 from casa.estimate.types import SourceEstimate
 from casa.filterbanks.protocol import RATE
 from casa.particles.random import make_key
-from casa.tracker.assembly import resting_azimuths, source_estimate, with_silent
+from casa.tracker.assembly import source_estimate
 from casa.tracker.block_fit import BlockFit
 from casa.tracker.configuration import Tracker
-from casa.tracker.evidence.cues import Cues, find_cues
+from casa.tracker.evidence.cues import cue_time_s, find_cues
+from casa.tracker.evidence.speech import SpeechMasks
+from casa.tracker.first_pass import STEP, find_talkers, join_blocks, listen_to_block
 from casa.tracker.hermitian import Floats
 from casa.tracker.spatial.acoustics import analyse
 from casa.tracker.spatial.cacgmm import UnitBins
 from casa.tracker.spatial.direction_filter import follow_directions, unfiltered_directions
+from casa.tracker.spatial.guide import Guide
 from casa.tracker.spatial.spatial_fit import fit_spatial_model
 from casa.tracker.spectral.envelopes import follow_envelopes, unfiltered_envelopes
 from casa.tracker.spectral.features import feature_planes
@@ -36,30 +38,33 @@ from casa.tracker.spectral.variances import (
     fit_by_averaging,
     fit_from_masks,
 )
-from casa.tracker.talkers.path_search import find_trajectories
+from casa.tracker.talkers.observations import HeardPeaks
 from casa.tracker.talkers.trajectories import Trajectories
 
 _BLOCK, _OVERLAP = 16 * RATE, RATE
 _MOST_AT_ONCE = 4  # blocks in memory
-_KEPT_CUES = 8  # blocks whose cues are kept from the first pass; the others' are found again
-
-_log = logging.getLogger(__name__)
+_KEPT_MASKS = 16  # blocks whose masks are kept from the first pass; the others' are found again
 
 
 def separate(tracker: Tracker, signal: Signal, voices: int | None) -> Iterator[SourceEstimate]:
     """An estimate for each block, in order. `voices` is the number of talkers, if it is known."""
     spans = overlapping_blocks(signal.n_samples, _BLOCK, _OVERLAP)
-    cues_of = _cue_reader(tracker, signal, spans)
-    trajectories = find_trajectories(signal, spans, cues_of, tracker.head, voices)
-    resting = resting_azimuths(trajectories, voices or 0)
-    unheard = _unheard_voices(trajectories, resting.shape[1])
+    spans = [(start // STEP * STEP, stop) for start, stop in spans]
+
+    def hear(index: int) -> tuple[SpeechMasks | None, HeardPeaks]:
+        masks, heard = listen_to_block(tracker, signal, *spans[index])
+        return masks if index < _KEPT_MASKS else None, heard
+
+    kept, heard = zip(*in_threads(hear, range(len(spans))), strict=True)
+    stops = [stop for _, stop in spans]
+    talkers = find_talkers(tracker, join_blocks(heard, stops), signal.n_samples, voices)
+    del heard
 
     def estimate(index: int) -> SourceEstimate:
-        samples = signal.read(*spans[index])
-        block = fit_space(tracker, index, samples, cues_of(index), trajectories[index])
-        block = fit_spectra(tracker, block)
-        result = source_estimate(block, tracker.head, *spans[index], resting[index])
-        return with_silent(result, unheard) if unheard and index == 0 else result
+        span = spans[index]
+        masks = kept[index] or listen_to_block(tracker, signal, *span)[0]
+        block = fit_space(tracker, index, signal.read(*span), masks, talkers.between(*span))
+        return source_estimate(tracker, fit_spectra(tracker, block), talkers, *span)
 
     at_once = min(thread_count(), _MOST_AT_ONCE)
     for first in range(0, len(spans), at_once):
@@ -67,25 +72,27 @@ def separate(tracker: Tracker, signal: Signal, voices: int | None) -> Iterator[S
 
 
 def fit_space(
-    tracker: Tracker, index: int, samples: Floats, cues: Cues, trajectories: Trajectories
+    tracker: Tracker, index: int, samples: Floats, masks: SpeechMasks, trajectories: Trajectories
 ) -> BlockFit:
     """Directions, spatial covariances and first variances for a block, (2, n_samples)."""
     head, parts = tracker.head, tracker.parts
 
-    # The particle filter follows each source's direction around its trajectory.
-    trajectories = trajectories.at(cues.time_s)
-    paths_deg = np.array([source.lateral_deg for source in trajectories.sources])
-    if parts.direction_filter:
-        keys = [make_key(tracker.seed, index, source, 0) for source in range(len(paths_deg))]
+    # With the own HRTF, a particle filter adds elevation, and tells front from back.
+    steps = trajectories.at(cue_time_s(samples.shape[1]))
+    paths_deg = np.array([talker.lateral_deg for talker in steps.talkers.values()])
+    if head.own and parts.direction_filter:
+        cues = find_cues(samples, masks.speech, tracker.bandwidth_hz)
+        keys = [make_key(tracker.seed, index, talker, 0) for talker in range(len(paths_deg))]
         filtered = follow_directions(cues, head, paths_deg, tracker.particles, keys)
     else:
         filtered = unfiltered_directions(head, paths_deg)
 
     # The cACGMM shares out the bins, moves the directions off the grid, and learns covariances.
     acoustics, spectra = analyse(samples)
-    bins = UnitBins.of(spectra, acoustics, tracker.bandwidth_hz)
+    guide = Guide.of(samples, masks, trajectories, acoustics.frames)
+    bins = UnitBins.of(spectra, guide, acoustics, tracker.bandwidth_hz)
     time_s = acoustics.frames.time_s(len(bins.power))
-    angles = [each.angles_at(time_s, cues.time_s) for each in filtered]
+    angles = [each.angles_at(time_s, steps.time_s) for each in filtered]
     spatial = fit_spatial_model(bins, head, angles, refine=parts.refinement)
 
     # The local Gaussian model lets sources share a bin.
@@ -96,9 +103,7 @@ def fit_space(
 
     speech = tracker.speech(acoustics.frames)
     noise = NoiseDictionary.of(tracker.known, acoustics.frames.frequencies_hz)
-    return BlockFit(
-        index, trajectories, filtered, spatial.directions, mixture, gaussian, speech, noise
-    )
+    return BlockFit(index, steps, filtered, spatial.directions, mixture, gaussian, speech, noise)
 
 
 def fit_spectra(tracker: Tracker, block: BlockFit) -> BlockFit:
@@ -151,32 +156,3 @@ def with_variances(block: BlockFit, variance: Floats) -> BlockFit:
 def _with_envelopes_as_variances(block: BlockFit) -> BlockFit:
     voices = [np.exp(each.mean @ block.speech.spreading) for each in block.envelopes]
     return with_variances(block, np.stack([*voices, *block.gaussian.variance[len(voices) :]]))
-
-
-def _cue_reader(
-    tracker: Tracker, signal: Signal, spans: list[tuple[int, int]]
-) -> Callable[[int], Cues]:
-    """A function from a block's index to its cues."""
-    kept: dict[int, Cues] = {}
-
-    def cues_of(index: int) -> Cues:
-        if index in kept:
-            return kept[index]
-        cues = find_cues(signal.read(*spans[index]), tracker.bandwidth_hz)
-        if not tracker.parts.phase:  # Diffuse sound shows itself only in the phase.
-            cues = cues._replace(diffuse=np.ones_like(cues.diffuse))
-        if index < _KEPT_CUES:
-            kept[index] = cues
-        return cues
-
-    return cues_of
-
-
-def _unheard_voices(trajectories: list[Trajectories], count: int) -> list[int]:
-    unheard = sorted(set(range(count)).difference(*(block.talkers for block in trajectories)))
-    if unheard:
-        heard = count - len(unheard)
-        _log.warning(
-            "Only %d of the %d voices were heard; the other stems are silent.", heard, count
-        )
-    return unheard

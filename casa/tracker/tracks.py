@@ -4,9 +4,10 @@ import numpy as np
 
 import hrtf
 from casa.particles.summaries import spread
+from casa.tracker.activity import activity
 from casa.tracker.block_fit import BlockFit
 from casa.tracker.evidence.cues import STEP_S
-from casa.tracker.hermitian import Angles, Floats
+from casa.tracker.hermitian import Angles
 from casa.tracker.spatial.direction_filter import polar_prior
 from casa.tracker.spatial.hrtf_model import ALL_POLAR_DEG, HrtfModel
 
@@ -17,38 +18,34 @@ _BETWEEN_FRAMES = np.array([0.15, 0.05])
 _OWN_LATERAL, _OTHER_LATERAL = 1.5, 3.0
 _SIDEWAYS = 7.0  # more, straight to the side, without the exact head
 _DRIFT_A_S = 2.0  # since a moving voice was last heard
-_SPEAKING = 0.012  # of the voice's usual power
 
 
 def describe(block: BlockFit, head: HrtfModel, row: int) -> Angles:
-    """The angles, level, spreads and activity of the block's talker `row`, (6, n_frames)."""
+    """The columns of `Tracks` for the block's talker `row`, (7, n_frames)."""
     time_s = block.mixture.acoustics.frames.time_s(len(block.mixture.power))
     step_time_s = block.trajectories.time_s
     lateral, polar = np.broadcast_to(block.directions.angles[row], (2, len(time_s)))
     lateral = np.clip(lateral, -90, 90)
     power = block.gaussian.posterior.wiener[row].mean(1) + 1e-12
     at_steps = [np.interp(step_time_s, time_s, angle) for angle in (lateral, polar)]
-    spreads = _spreads(block, head, row, *at_steps)
+    spreads = [
+        np.interp(time_s, step_time_s, each) for each in _spreads(block, head, row, *at_steps)
+    ]
     return np.array(
         [
             *hrtf.from_lateral_polar(lateral, polar),
             10 * np.log10(power),
-            *(np.interp(time_s, step_time_s, each) for each in spreads),
-            _activity(power),
+            *spreads[:2],
+            activity(block, row),
+            spreads[2],
         ]
     )
 
 
-def _activity(power: Floats) -> Angles:
-    near = np.convolve(power, [0.25, 0.5, 0.25])[1:-1]
-    usual = max((near**2).sum() / near.sum(), 0.01)  # the recording has unit power
-    return 1 - 1 / (1 + (near / (_SPEAKING * usual)) ** 2)
-
-
 def _spreads(
     block: BlockFit, head: HrtfModel, row: int, lateral: Angles, polar: Angles
-) -> tuple[Angles, Angles]:
-    """Half-widths of the 90% intervals of azimuth and elevation, from a cloud of directions."""
+) -> tuple[Angles, ...]:
+    """Half-widths of the 90% intervals of azimuth, elevation and the lateral angle."""
     posterior, prior = block.filtered[row].polar_posterior, polar_prior(ALL_POLAR_DEG, behind=1)
     own, moves = head.own, block.directions.angles[row].shape[1] > 1
     away = hrtf.wrap_deg(ALL_POLAR_DEG - polar[:, None])
@@ -66,7 +63,7 @@ def _spreads(
         lateral_error, polar_error = (_OWN_LATERAL if own else _OTHER_LATERAL) + side, 6.0
         posterior = 0.85 * posterior + 0.15 * prior if own else np.broadcast_to(prior, away.shape)
     if moves:
-        heard = np.flatnonzero(block.trajectories.sources[row].activity > 0.2)
+        heard = np.flatnonzero(list(block.trajectories.talkers.values())[row].activity > 0.2)
         gaps = np.abs(np.arange(len(lateral))[:, None] - heard).min(1, initial=len(lateral))
         lateral_error = np.hypot(lateral_error, _DRIFT_A_S * STEP_S * gaps)
     # Where the head tells the polar angle, the cells next to it stand for a narrow Gaussian.
@@ -83,4 +80,4 @@ def _spreads(
         spread(hrtf.wrap_deg(angles.reshape(len(polar), -1) - centre[:, None]), weights)
         for angles, centre in zip(cloud, hrtf.from_lateral_polar(lateral, polar), strict=True)
     )
-    return azimuth, elevation
+    return azimuth, elevation, np.minimum(1.645 * lateral_error + 0 * lateral, 90)

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import casa
-from casa.demonstration.clips import SPEECH_FILES
 from casa.report.page import write_report
+from casa.scenes.sounds import SPEECH_FILES
 
 TALKER = '[[talker]]\nspeech = "{}.wav"\nazimuth_deg = {}\n'
 

@@ -1,75 +1,90 @@
-"""What each part of `smc` is worth: the mean SI-SDR gain with that part taken out.
+"""What each part of `smc` is worth: the SI-SDR gain, and the speech in the wrong stem, without it.
 
-    python scripts/benchmarks/tracker_ablation.py SCENES [--refit SPEECH_FOLDER HEAD.sofa...]
+    python scripts/benchmarks/tracker_ablation.py SCENES [--kinds KIND...] [--without PART...]
+        [--particles N...] [--voice-model FILE.npz...] [--head] [--count]
 
-SCENES holds folders named <kind>-<n>, with mix.wav, image_<k>.wav and truth.json. The head is given
-where the scene has one. `--refit` adds a row for which the perceptrons are fitted anew without the
-codebook, so that they can make up for it.
+SCENES holds folders named <kind>-<n>, with mix.wav, image_<k>.wav and truth.json. The first row has
+all parts. Each part, number of particles and voice model adds one. The tracker is told neither the
+head nor the number of talkers unless you ask. For a talker without a stem, the mixture stands in.
 """
 
 import argparse
 import json
-import subprocess
-import sys
+import logging
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-import soundfile
 
 import casa
+from casa.audio.reading import read_audio
+from casa.audio.samples import ArraySamples
 from casa.methods import smc
-from casa.methods.protocol import Method
-from casa.metrics.sdr import si_sdr_gains_db
+from casa.metrics.products import step_products
+from casa.metrics.sdr import best_pairs, si_sdr_db
+from casa.metrics.swaps import wrong_stem_share
 from casa.tracker.configuration import TrackerParts
 
-KINDS = ("moving2", "still3", "moving3", "noisy2", "room3")
-VARIANTS = {
-    "Nothing": TrackerParts(),
-    "The codebook": TrackerParts(codebook=False),
-    "Its transitions": TrackerParts(transitions=False),
-    "The particle filter": TrackerParts(codebook=False, direction_filter=False),
-    "The phase": TrackerParts(phase=False),
-    "The refinement": TrackerParts(refinement=False),
-    "Its perceptrons": TrackerParts(perceptrons=False),
-    "Its harmonics": TrackerParts(harmonics=False),
-}
-TRAINER = Path(__file__).parents[1] / "models" / "build_blend.py"
+PARTS = [each.name for each in fields(TrackerParts)]
 
 
-def gain(scene: Path, method: Method) -> float:
-    mixture, *images = (
-        soundfile.read(f)[0].T for f in (scene / "mix.wav", *scene.glob("image_*.wav"))
-    )
-    head = json.loads((scene / "truth.json").read_text())["head"]
-    voices = casa.separate(scene / "mix.wav", method=method, voices=len(images), hrtf=head).voices
-    return float(np.mean(si_sdr_gains_db(voices, images, mixture)))
+def score(scene: Path, options: dict[str, Any], *, head: bool, count: bool) -> tuple[float, float]:
+    """The mean gain in dB, and the share of speech in the wrong stem."""
+    images = [read_audio(file)[0] for file in sorted(scene.glob("image_*.wav"))]
+    mixture, rate = read_audio(scene / "mix.wav")
+    own = json.loads((scene / "truth.json").read_text()).get("head") if head else None
+    told = {"hrtf": scene / own if own else None, "voices": len(images) if count else None}
+    stems = [
+        stem for stem in casa.separate(scene / "mix.wav", **told, **options).voices if stem.any()
+    ]
+    fit_db = np.array([[si_sdr_db(stem, image) for stem in stems] for image in images])
+    pairs = best_pairs(fit_db)
+    gain_db = sum(fit_db[k, stem] - si_sdr_db(mixture, images[k]) for k, stem in pairs.items())
+    products = step_products([*map(ArraySamples, stems)], [*map(ArraySamples, images)], rate)
+    order = [pairs.get(talker) for talker in range(len(images))]
+    return gain_db / len(images), wrong_stem_share(products, order)
+
+
+def variants(args: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    """The options of `casa.separate` for each row."""
+    rows: dict[str, dict[str, Any]] = {"All parts": {}}
+    for part in args.without:
+        parts = TrackerParts(**{part: False})
+        rows[f"No {part.replace('_', ' ')}"] = {"method": partial(smc.estimate, parts=parts)}
+    for count in args.particles:
+        rows[f"{count} particle{'s' * (count != 1)}"] = {"particles": count}
+    for file in args.voice_model:
+        rows[f"Voices by {file}"] = {"method": partial(smc.estimate, voice_weights=file)}
+    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scenes", type=Path)
-    parser.add_argument("--refit", type=Path, nargs="+")
-    parser.add_argument("--kinds", nargs="+", default=KINDS)
+    parser.add_argument("--kinds", nargs="+", help="default: all")
+    parser.add_argument("--without", nargs="*", choices=PARTS, default=PARTS, help="default: each")
+    parser.add_argument("--particles", nargs="*", type=int, default=[1, 4, 16, 256])
+    parser.add_argument("--voice-model", nargs="+", type=Path, default=[])
+    parser.add_argument("--head", action="store_true", help="give the head, where a scene has one")
+    parser.add_argument("--count", action="store_true", help="give the number of talkers")
     args = parser.parse_args()
+    logging.getLogger("casa").setLevel(logging.ERROR)
 
-    def row(name: str, method: Method) -> None:
-        means = [
-            np.mean([gain(s, method) for s in args.scenes.glob(f"{kind}-*")]) for kind in args.kinds
-        ]
-        print(f"| {name} | {' | '.join(f'{mean:.1f}' for mean in means)} |", flush=True)
+    scenes: dict[str, list[Path]] = {}
+    for mix in sorted(args.scenes.glob("*-*/mix.wav")):
+        scenes.setdefault(mix.parent.name.rpartition("-")[0], []).append(mix.parent)
+    kinds = args.kinds or list(scenes)
+    if not kinds or not set(kinds) <= set(scenes):
+        parser.error(f"{args.scenes} holds these kinds of scene: {', '.join(scenes) or 'none'}")
 
-    print(f"| Taken out | {' | '.join(args.kinds)} |\n|{'---|' * (len(args.kinds) + 1)}")
-    for name, parts in VARIANTS.items():
-        row(name, partial(smc.estimate, parts=parts))
-    if args.refit:
-        with TemporaryDirectory() as folder:
-            weights = Path(folder) / "perceptrons.npz"
-            command = [sys.executable, TRAINER, *args.refit, "--no-codebook", "-o", weights]
-            subprocess.run(command, check=True, stdout=sys.stderr)
-            method = partial(smc.estimate, parts=VARIANTS["The codebook"], weights=weights)
-            row("The codebook, with refitted perceptrons", method)
+    print(f"| Gain, wrong stem | {' | '.join(kinds)} |\n|{'---|' * (len(kinds) + 1)}")
+    for name, options in variants(args).items():
+        scored = partial(score, options=options, head=args.head, count=args.count)
+        means = [np.mean([*map(scored, scenes[kind])], axis=0) for kind in kinds]
+        cells = (f"{gain_db:.1f} dB, {wrong:.1%}" for gain_db, wrong in means)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ import av
 import numpy as np
 import soundfile
 
-from casa.demonstration.clips import SPEECH_FILES
 from casa.filterbanks.protocol import RATE
+from casa.scenes.sounds import SPEECH_FILES
 
 SECONDS = 7
 

@@ -45,11 +45,6 @@ class Cues(NamedTuple):
     power: Floats
     diffuse: Floats
 
-    @property
-    def time_s(self) -> NDArray[np.float64]:
-        """The middle of each step, if the first begins with the first sample."""
-        return (np.arange(len(self.bin)) + 0.5 - 0.5 / FRAMES_A_STEP) * STEP_S
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class CueState:
@@ -74,11 +69,22 @@ class CueState:
         return cls(np.zeros(empty.shape[2], np.float32), empty, empty[:, 0])
 
 
-def find_cues(samples: Floats, bandwidth_hz: float) -> Cues:
-    """The cues of all of (2, n_samples). Hindsight gives the noise floor."""
+def cue_time_s(n_samples: int) -> NDArray[np.float64]:
+    """The middle of each step."""
+    n_steps = -(-FRAMES.count_frames(n_samples) // FRAMES_A_STEP)
+    return (np.arange(n_steps) + 0.5 - 0.5 / FRAMES_A_STEP) * STEP_S
+
+
+def find_cues(samples: Floats, speech: Floats, bandwidth_hz: float) -> Cues:
+    """The cues of all of (2, n_samples), given the speech's share of each bin.
+
+    Hindsight gives the noise floor.
+    """
     products = outer_products(FRAMES.analyse(samples))
     floor = noise_floor(_power(products))
-    return cue_step(CueState.start(), products, floor, bandwidth_hz, last=True)[1]
+    return cue_step(
+        CueState.start(), products * speech[:, None] ** 2, floor, bandwidth_hz, last=True
+    )[1]
 
 
 def cue_step(

@@ -14,8 +14,10 @@ from casa.tracker.evidence.noise_floor import noise_floor
 from casa.tracker.hermitian import Floats, outer_products, smooth_over_frequency
 from casa.tracker.spatial.acoustics import Acoustics
 from casa.tracker.spatial.covariances import SpatialCovariances, chunks, compose, gather
+from casa.tracker.spatial.guide import Guide
 
 _INERTIA = 0.3  # a node's present value counts as this many bins
+_NOISY, _ABSENT = 0.7, 0.2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,10 +33,11 @@ class UnitBins:
     floor : (n_bins,)
         The steady noise's part of that.
     weight, quiet : (n_frames, n_bins)
-        How much a bin counts, and what it adds to the background's prior for being near the floor.
+        How much a bin counts, and what it adds to the background's prior for not being speech.
     """
 
     acoustics: Acoustics
+    guide: Guide
     products: Floats
     power: Floats
     floor: Floats
@@ -43,7 +46,7 @@ class UnitBins:
 
     @classmethod
     def of(
-        cls, spectra: NDArray[np.complex64], acoustics: Acoustics, bandwidth_hz: float
+        cls, spectra: NDArray[np.complex64], guide: Guide, acoustics: Acoustics, bandwidth_hz: float
     ) -> "UnitBins":
         """From (2, n_frames, n_bins) in the frames of `acoustics`."""
         products = outer_products(spectra)
@@ -53,7 +56,10 @@ class UnitBins:
         floor = noise_floor(power)
         weight = power / (power + (acoustics.over_noise * floor + 1e-5))
         weight[:, acoustics.frames.frequencies_hz > 0.94 * bandwidth_hz] *= 0.01
-        return cls(acoustics, products, power, floor, weight, (1 - weight) ** 2)
+        noisy = (1 - guide.speech) ** 2 / (guide.speech**2 + np.float32(0.05))
+        return cls(
+            acoustics, guide, products, power, floor, weight, (1 - weight) ** 2 + _NOISY * noisy
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -78,8 +84,7 @@ class ClassPosterior:
 def even_shares(bins: UnitBins, n_sources: int) -> Floats:
     """Mixture weights to start from, (n_sources, n_frames)."""
     shares = np.full((n_sources, len(bins.power)), 1 / n_sources, np.float32)
-    shares[-1] *= bins.acoustics.background_prior
-    return shares
+    return _with_priors(bins, shares)
 
 
 def e_step(
@@ -95,11 +100,16 @@ def e_step(
         return sums
 
     sums = np.sum(in_threads(sweep, chunks(len(bins.power))), axis=0)
-    shares += np.float32(1e-3)
+    return ClassPosterior(masks, _with_priors(bins, shares + np.float32(1e-3)), sums)
+
+
+def _with_priors(bins: UnitBins, shares: Floats) -> Floats:
+    """A talker whom the first pass does not hear about now gets little."""
     shares[-1] *= bins.acoustics.background_prior
+    shares[:-1] *= np.minimum(_ABSENT + 2 * bins.guide.present, 1)
     shares /= shares.sum(0)
     np.maximum(shares[:-1], 0.003, out=shares[:-1])
-    return ClassPosterior(masks, shares, sums)
+    return shares
 
 
 def m_step(spatial: SpatialCovariances, scatter: Floats, width: int) -> SpatialCovariances:

@@ -41,6 +41,21 @@ def feature_planes(
     totals = expected.sum(0), averages.sum(0), modelled.sum(0)
     floor = noise.usual(expected[-1], mixture.floor)
 
+    guide = mixture.guide
+    shared = {
+        "background": averages[-1],
+        "floor": floor,
+        "noise": mixture.noise,
+        "speech": mixture.power * guide.speech**2,
+        "direct": mixture.power * guide.direct,
+    }
+    shared = {name: np.log(np.maximum(power, TINY)) for name, power in shared.items()}
+
+    energy, whole = expected.sum(2), mixture.power.sum()
+    shared["noisiness"] = 0.4 * np.log(energy[-1].sum() / whole + np.float32(1e-4)) + 1.5
+    shared["directness"] = 4 * np.vdot(mixture.power, guide.direct) / whole - 2
+    shares = 0.4 * np.log(energy / energy.sum(0) + np.float32(1e-3)) + 1
+
     def planes_of(k: int) -> Floats:
         planes = np.empty((len(PLANES), *mixture.power.shape), np.float32)
         plane = dict(zip(PLANES, planes, strict=True))
@@ -57,11 +72,17 @@ def feature_planes(
             "rest": totals[0] - expected[k],
             "rest_average": totals[1] - averages[k],
             "rest_envelope": totals[2] - modelled[k],
-            "background": averages[-1],
-            "floor": floor,
         }
         for name, power in powers.items():
-            plane[name][:] = np.log(np.maximum(power, TINY))
+            np.log(np.maximum(power, TINY, out=plane[name]), out=plane[name])
+        for name, values in shared.items():
+            plane[name][:] = values
+        plane["share"][:] = shares[k, :, None]
+        plane["heard"][:] = guide.heard[k, :, None] if voice else 0
+        plane["present"][:] = guide.present[k, :, None] if voice else 0
+        plane["others_present"][:] = np.tanh(
+            guide.present.sum(0)[:, None] - plane["present"][:, :1]
+        )
         plane["band"][:] = np.log(expected[k] @ speech.pooling + TINY) @ speech.spreading
         plane["harmonics"][:] = plane["band"]
         if voice and harmonics:

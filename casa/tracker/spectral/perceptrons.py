@@ -1,8 +1,9 @@
 """How much to believe each cue to a source's power in a bin.
 
 The cues are the Gaussian model's posterior in and around the bin, the filter's spectrum, the
-harmonics of the likeliest pitch, and the same for the other sources. A small perceptron weighs
-them. `scripts/models/build_blend.py` fits it, for the least error after the Wiener filter.
+harmonics of the likeliest pitch, the same for the other sources, and what the first pass heard. A
+small perceptron weighs them. `scripts/models/train_perceptrons.py` fits it, for the least error
+after the Wiener filter.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,9 +22,11 @@ WEIGHTS_PATH = Path(__file__).with_name("perceptrons.npz")
 PLANES = (
     "average", "expected", "wiener", "residual", "variance", "envelope", "band", "harmonics",
     "wide", "usual", "rest", "rest_average", "rest_envelope", "background", "floor",
-    "deviation", "frequency", "point", "exact", "clip",
+    "noise", "speech", "direct",
+    "deviation", "frequency", "point", "exact", "clip", "heard", "present", "others_present",
+    "share", "noisiness", "directness",
 )  # fmt: skip
-"""Natural logarithms of powers, which count against the mixture's, then five plain numbers."""
+"""Natural logarithms of powers, which count against the mixture's, then plain numbers."""
 
 _N_POWERS = PLANES.index("deviation")
 _AROUND = [(t, f) for t in (-1, 0, 1) for f in (-1, 0, 1) if t or f]
@@ -34,6 +37,8 @@ _TAPS = np.array(
     + [(PLANES.index("rest"), *at) for at in ((-1, 0), (1, 0), (0, -1), (0, 1))]
     + [(PLANES.index("envelope"), *at) for at in ((-1, 0), (1, 0))]
     + [(PLANES.index("band"), *at) for at in ((-1, 0), (1, 0))]
+    + [(PLANES.index("share"), *at) for at in ((-3, 0), (3, 0))]
+    + [(PLANES.index("speech"), *at) for at in ((-2, 0), (2, 0))]
 )
 """Each input's plane, and its offset in frames and bins."""
 

@@ -1,21 +1,23 @@
 """Each source's variance in every bin, under the local Gaussian model. Voices come first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casa.compute import in_threads, kernel
 from casa.tracker.hermitian import TINY, Floats
-from casa.tracker.spatial.acoustics import DRY, ROOM, Acoustics
+from casa.tracker.spatial.acoustics import DRY, Acoustics
 from casa.tracker.spatial.cacgmm import UnitBins
 from casa.tracker.spatial.covariances import SpatialCovariances
+from casa.tracker.spatial.guide import Guide
 from casa.tracker.spatial.local_gaussian import SourcePosterior, infer, real_parts
 from casa.tracker.spatial.spatial_fit import FittedDirections, SpatialFit
 
 _CEILING = 2.0  # times the mixture's power, or sources in one direction would grow and cancel
 _WIDE = 0.003
-_DRY_BACKGROUND, _ROOM_BACKGROUND = 0.1, 0.01  # times the noise floor
+_NOISE_POWER = 1.3  # of the network's share, which errs on the side of noise
+_WIDE_NOISE = 0.3
 _EXACT_PASSES, _STILL_PAIR_PASSES = 8, 25
 _PASSING_DEG = 8.0
 _CLEAN = 0.002  # the background's share of the power
@@ -30,15 +32,19 @@ class MixtureBins:
     parts : (n_frames, 4, n_bins)
         See `real_parts`.
     power, ceiling : (n_frames, n_bins)
-        The mean of the ears, and the most that averaging may give one source.
+        The mean of the ears, and the most that averaging may give one talker: no more than speech.
+    noise : (n_frames, n_bins)
+        What the speech network takes for noise.
     floor : (n_bins,)
         The steady noise's power.
     """
 
     acoustics: Acoustics
+    guide: Guide
     parts: Floats
     power: Floats
     ceiling: Floats
+    noise: Floats
     floor: Floats
 
     @classmethod
@@ -46,7 +52,19 @@ class MixtureBins:
         power = bins.power + TINY
         ceiling = np.full_like(power, 1e30)
         _average(power * np.float32(_CEILING), 0.5, 0.0, ceiling, ceiling)
-        return cls(bins.acoustics, real_parts(spectra), power, ceiling, bins.floor)
+        noise = np.empty_like(power)
+        _average(
+            power * (1 - bins.guide.speech) ** np.float32(_NOISE_POWER),
+            0.5,
+            _WIDE_NOISE,
+            ceiling,
+            noise,
+        )
+        spoken = power * _CEILING * (bins.guide.speech + np.float32(1e-3))
+        _average(spoken, 0.5, 0.0, ceiling, ceiling)
+        return cls(
+            bins.acoustics, bins.guide, real_parts(spectra), power, ceiling, noise, bins.floor
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -72,10 +90,9 @@ class GaussianFit:
 
 
 def fit_from_masks(mixture: MixtureBins, spatial: SpatialFit) -> GaussianFit:
-    """Give each source the power under its mask, and the background part of the noise floor."""
+    """Give each source the power under its mask, and the background the network's noise."""
     variance = mixture.power * (spatial.classes.masks + np.float32(0.003))
-    share = _ROOM_BACKGROUND if mixture.acoustics == ROOM else _DRY_BACKGROUND
-    variance[-1] = mixture.floor * share + TINY
+    variance[-1] = mixture.noise
     return GaussianFit.of(mixture, spatial.covariances, variance)
 
 
@@ -84,15 +101,18 @@ def fit_by_averaging(
 ) -> GaussianFit:
     """Passes in which a variance becomes the local mean of the source's posterior power.
 
-    Unless the HRTF is exact, each pass learns the covariances too.
+    Each pass learns the covariances too; if the HRTF is exact, only the background's.
     """
-    learn = not directions.exact
+    learn, measured = not directions.exact, fit.covariances.correction[:-1]
     for _ in range(mixture.acoustics.passes if learn else _EXACT_PASSES):
-        fit = _averaging_pass(mixture, fit, learn)
+        fit = _averaging_pass(mixture, fit)
+        if not learn:
+            correction = np.concatenate([measured, fit.covariances.correction[-1:]])
+            fit = replace(fit, covariances=fit.covariances._replace(correction=correction))
     # With two still talkers and nothing else, learning goes on paying.
     if learn and [at.shape[1] for at in directions.angles] == [1, 1] and _is_clean(mixture, fit):
         for _ in range(_STILL_PAIR_PASSES):
-            fit = _averaging_pass(mixture, fit, learn)
+            fit = _averaging_pass(mixture, fit)
     return fit
 
 
@@ -120,12 +140,23 @@ def local_means(mixture: MixtureBins, expected: Floats, count: int) -> Floats:
     return means
 
 
-def _averaging_pass(mixture: MixtureBins, fit: GaussianFit, learn: bool) -> GaussianFit:
+def _averaging_pass(mixture: MixtureBins, fit: GaussianFit) -> GaussianFit:
     expected = fit.posterior.expected
     variance = local_means(mixture, expected, len(expected) - 1)
-    # In a room, a free background would take the talkers' reverberation.
-    variance[-1] = fit.variance[-1] if mixture.acoustics == ROOM else expected[-1].mean(0) + TINY
-    return GaussianFit.of(mixture, fit.covariances, variance, learn=learn)
+    variance[-1] = _background(mixture, fit)
+    return GaussianFit.of(mixture, fit.covariances, variance, learn=True)
+
+
+def _background(mixture: MixtureBins, fit: GaussianFit) -> Floats:
+    """The network's noise, times the likeliest gain at each frequency, by a multiplicative update.
+
+    The gain is at most 1, or the background would take the talkers' reverberation.
+    """
+    variance, posterior = fit.variance[-1], fit.posterior
+    heard = (posterior.wiener[-1] / variance).mean(0)
+    explained = np.maximum(1 + heard - (posterior.expected[-1] / variance).mean(0), 1e-6)
+    gain = (variance / mixture.noise).mean(0) * heard / explained
+    return mixture.noise * np.minimum(gain, 1) + TINY
 
 
 def _is_clean(mixture: MixtureBins, fit: GaussianFit) -> bool:

@@ -1,6 +1,6 @@
 """What diarisation hands to the later stages: who is where in one block, and who speaks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Trajectory:
-    """One source over the whole block, its pauses included.
+    """One talker over the whole block, its pauses included.
 
     Attributes
     ----------
@@ -17,7 +17,7 @@ class Trajectory:
         From the head's median plane, positive to the left. It may run past 90, to
         `WIDEST_LATERAL_DEG`, which stands for a larger head than the HRTF's.
     activity : (n_times,)
-        From 0 for silence to 1 where the source is clearly heard.
+        From 0 for silence to 1 where the talker is clearly heard.
     """
 
     lateral_deg: NDArray[np.float64]
@@ -26,7 +26,7 @@ class Trajectory:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Trajectories:
-    """The sources of one block that have a direction.
+    """The talkers of one block.
 
     Attributes
     ----------
@@ -34,18 +34,10 @@ class Trajectories:
         Increasing, from the block's first sample, at any spacing.
     talkers
         Those heard in this block, by their zero-based index in the whole recording.
-    noises
-        They are cancelled like talkers, and go to the background.
     """
 
     time_s: NDArray[np.float64]
     talkers: Mapping[int, Trajectory]
-    noises: Sequence[Trajectory] = ()
-
-    @property
-    def sources(self) -> tuple[Trajectory, ...]:
-        """The talkers, then the noises."""
-        return (*self.talkers.values(), *self.noises)
 
     def at(self, time_s: NDArray[np.float64]) -> "Trajectories":
         """On another time axis, linear between the times and held beyond, with talkers in order."""
@@ -57,4 +49,4 @@ class Trajectories:
             )
 
         talkers = {voice: resampled(self.talkers[voice]) for voice in sorted(self.talkers)}
-        return Trajectories(time_s, talkers, tuple(map(resampled, self.noises)))
+        return Trajectories(time_s, talkers)

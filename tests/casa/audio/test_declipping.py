@@ -5,12 +5,11 @@ import soxr
 import casa
 from casa.audio.declipping import restore_peaks
 from casa.audio.samples import ArraySamples
-from casa.demonstration.demo import demo_scene
 
 
 @pytest.fixture(scope="module")
-def mix():
-    return demo_scene().mix
+def mix(walking_pair):
+    return walking_pair
 
 
 def restored(samples, rate):

@@ -40,7 +40,7 @@ def book_file(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def talkers():
-    folder = files("casa.demonstration")
+    folder = files("casa.scenes") / "speech"
     sounds = [casa.read_audio(folder / f"{name}.flac")[0][0] for name in ("english", "italian")]
     return [sound[8000:56_000] / sound.std() for sound in sounds]
 

@@ -22,7 +22,7 @@ RATE = 16000
 def clips():
     """Six clips of real speech, of 1.5 s and 121 frames each."""
     talkers = [
-        soundfile.read(package_files("casa.demonstration") / f"{name}.flac")[0]
+        soundfile.read(package_files("casa.scenes") / "speech" / f"{name}.flac")[0]
         for name in ("english", "italian")
     ]
     return [clip for talker in talkers for clip in np.split(talker[8000:80_000], 3)]

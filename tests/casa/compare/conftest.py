@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from casa import read_audio, write_audio
-from casa.demonstration.clips import SPEECH_FILES
+from casa.scenes.sounds import SPEECH_FILES
 
 RATE = 16000
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import casa
-from casa.demonstration.clips import SPEECH_FILES
+from casa.scenes.sounds import SPEECH_FILES
 from casa.sources.files import BUILT_IN_SPEECH
 
 HEAD = 'format = "casa profile"\nformat_version = 1\n'

@@ -27,7 +27,7 @@ def unit(samples):
 
 
 def talker(name):
-    samples, rate = casa.read_audio(Path(casa.__file__).parent / "demonstration" / f"{name}.flac")
+    samples, rate = casa.read_audio(Path(casa.__file__).parent / "scenes/speech" / f"{name}.flac")
     no_rumble = signal.butter(4, 60, "high", fs=rate, output="sos")
     return unit(soxr.resample(signal.sosfilt(no_rumble, samples[0]), rate, RATE))
 

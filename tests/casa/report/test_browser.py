@@ -311,7 +311,7 @@ def test_without_a_head_only_left_and_right_are_shown(browser, report, tracks):
 def test_a_named_talker_is_in_the_turns_and_the_profile(
     browser, report, tracks, run_casa, tmp_path, monkeypatch
 ):
-    from casa.demonstration.clips import SPEECH_FILES
+    from casa.scenes.sounds import SPEECH_FILES
 
     speech = np.tile(casa.read_audio(SPEECH_FILES[0])[0][:, :RATE], (2, 1))
     stems = {"voice_1": speech, "voice_2": speech / 2, "background": 0 * speech}

@@ -9,8 +9,8 @@ import pytest
 import soundfile
 
 import casa
-from casa.demonstration.clips import SPEECH_FILES
 from casa.estimate.types import Spectra
+from casa.scenes.sounds import SPEECH_FILES
 
 
 @pytest.fixture(autouse=True)

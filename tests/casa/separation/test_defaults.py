@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 
 import casa
-from casa.demonstration.demo import demo_scene
 from casa.metrics.sdr import si_sdr_db
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def mix():
-    return demo_scene().mix[:, :40000]
+def mix(walking_pair):
+    return walking_pair[:, :40000]
 
 
 def test_the_command_gives_pythons_result_on_any_threads(mix, start_casa, snapshot):

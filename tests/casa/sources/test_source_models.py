@@ -13,7 +13,7 @@ from casa.sources import frames, power_spectra
 from casa.sources.files import load_source
 
 RATE = 16000
-SPEECH = Path(casa.__file__).parent / "demonstration" / "english.flac"
+SPEECH = Path(casa.__file__).parent / "scenes/speech" / "english.flac"
 TIME = np.arange(2 * RATE) / RATE
 HUM = 0.1 * np.sin(2 * np.pi * 1000 * TIME) + np.random.default_rng(0).normal(0, 0.02, len(TIME))
 
@@ -117,5 +117,5 @@ def test_a_newer_or_incomplete_model_is_refused(here, run_casa):
         del file["algonquin"]
     assert "no mixture for algonquin" in run_casa(*command).error
     with h5py.File("hum.h5", "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     assert "newer" in run_casa(*command).error

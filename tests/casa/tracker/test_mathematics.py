@@ -16,6 +16,7 @@ from casa.tracker.spatial import gauss_newton
 from casa.tracker.spatial.acoustics import DRY
 from casa.tracker.spatial.cacgmm import UnitBins, e_step, even_shares
 from casa.tracker.spatial.covariances import SpatialCovariances
+from casa.tracker.spatial.guide import Guide
 from casa.tracker.spatial.local_gaussian import infer, real_parts
 from casa.tracker.spatial.steering import SmoothedHrtf, measured_steering
 from casa.tracker.spectral import perceptrons
@@ -97,8 +98,10 @@ def test_the_gaussian_model_gives_the_posterior_and_the_geometric_mean(model):
 
 def test_masks_follow_the_angular_gaussian(model):
     covariances, ears, spectra = model
-    bins = UnitBins.of(spectra, DRY, 8000)
-    prior = even_shares(bins, 2)[..., None] + [0 * bins.weight, (1 - bins.weight) ** 2]
+    speech = np.random.default_rng(1).random((N_FRAMES, N_BINS), np.float32)
+    heard = np.ones((1, N_FRAMES), np.float32)
+    bins = UnitBins.of(spectra, Guide(speech, speech, heard, heard), DRY, 8000)
+    prior = even_shares(bins, 2)[..., None] + [0 * bins.quiet, bins.quiet]
     classes = e_step(bins, covariances, even_shares(bins, 2), scatter=True)
 
     z = spectra.transpose(1, 2, 0)[..., None]
@@ -132,7 +135,8 @@ def test_steering_is_the_heads_own_interpolation():
 
 def test_cue_densities_integrate_to_one_and_evidence_sums_their_ratios():
     # White noise at two ears is uniform on the sphere, so the mean density is the integral.
-    cues = find_cues(np.random.default_rng(0).normal(size=(2, 160_000)).astype(np.float32), 8000)
+    noise = np.random.default_rng(0).normal(size=(2, 160_000)).astype(np.float32)
+    cues = find_cues(noise, np.ones((FRAMES.count_frames(160_000), 257), np.float32), 8000)
     steering = SmoothedHrtf.of(hrtf.builtin()).steering(np.array([-40.0, 0, 25]), FRAMES.size)
     models = direction_models(steering, np.full(257, 0.7), 0.1)
     densities = np.stack([density(cues, models, np.full(len(cues.bin), d)) for d in range(3)])
@@ -173,7 +177,8 @@ def test_perceptrons_come_back_from_a_file_in_order_and_only_for_their_inputs(tm
     path, built_in = tmp_path / "weights.npz", perceptrons.load_perceptrons()
     perceptrons.save_perceptrons(path, {"dry": [*built_in["dry"], *built_in["room"]] * 2})
     loaded = perceptrons.load_perceptrons(path)["dry"]
-    assert [layer.shape for layer in loaded[10].layers] == [(32, 43), (16, 32), (1, 16)]
+    shapes = [(32, len(perceptrons.INPUTS)), (16, 32), (1, 16)]
+    assert [layer.shape for layer in loaded[10].layers] == shapes
     np.testing.assert_array_equal(loaded[10].layers[1], built_in["room"][1].layers[1])
     save_weights(path, perceptrons.INPUTS[::-1], {"dry_0_0": loaded[0].layers[0]})
     with pytest.raises(CasaError, match="trained on the inputs"):

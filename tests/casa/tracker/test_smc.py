@@ -4,11 +4,13 @@ Without a head the tracker leans on the built-in one, so those scenes are render
 """
 
 import filecmp
+import json
 import os
 import subprocess
 import sys
 from dataclasses import fields, replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -19,13 +21,19 @@ from scipy.signal import fftconvolve
 import casa
 import hrtf
 from casa.audio.reading import read_audio
-from casa.demonstration.demo import SPEECH_FILES
+from casa.audio.recording import open_recording
 from casa.errors import InputError
 from casa.methods import smc
+from casa.methods.protocol import Settings
+from casa.metrics.diarisation import diarisation_error
+from casa.metrics.rttm import read_rttm
 from casa.metrics.sdr import match_stems, si_sdr_gains_db
 from casa.models.codebooks import load
+from casa.scenes.sounds import SPEECH_FILES
 from casa.scenes.spaces import FreeField, Route
 from casa.tracker.configuration import TrackerParts
+from casa.tracker.first_pass import find_talkers, join_blocks, listen_to_block
+from casa.tracker.talkers.hindsight import regroup
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +61,7 @@ VOICES = [
     (sound - sound.mean()) / sound.std()
     for sound in (read_audio(path)[0][0] for path in SPEECH_FILES)
 ]
+PARTS_TESTED_APART = ("yaw", "voices", "hindsight", "direction_filter")
 STILL = Route.still(40), Route.still(-25)
 
 
@@ -88,9 +97,9 @@ def with_all_parts():
     return images, run(images, voices=3)[1]
 
 
-def with_and_without_the_head(known_failure):
-    without = pytest.param(SPHERE, None, marks=pytest.mark.xfail(reason=known_failure), id="none")
-    return pytest.mark.parametrize(("head", "given"), [pytest.param(HEAD, HEAD, id="own"), without])
+with_and_without_the_head = pytest.mark.parametrize(
+    ("head", "given"), [(HEAD, HEAD), (SPHERE, None)], ids=["own", "none"]
+)
 
 
 def test_talkers_who_cross_are_counted_followed_and_kept_apart():
@@ -160,7 +169,7 @@ def test_talkers_keep_their_stems_through_turns_pauses_and_blocks():
     assert tracks.activity[1][(tracks.time_s > 12) & (tracks.time_s < 30)].mean() > 0.6
 
 
-@with_and_without_the_head("the end of a turn in the next block is given to the spare voice")
+@with_and_without_the_head
 def test_a_voice_that_never_speaks_gets_a_silent_stem(head, given):
     gates = (lambda t: t < 12), (lambda t: t > 19)
     mixture = sum(render(STILL, 34, gates, head))
@@ -170,14 +179,15 @@ def test_a_voice_that_never_speaks_gets_a_silent_stem(head, given):
 
 
 @pytest.mark.parametrize("from_one_side", [False, True])
-def test_noise_alone_has_no_voices(from_one_side):
+def test_noise_alone_has_no_voices(from_one_side, caplog):
     noise = hiss(np.zeros((2, 4 * RATE)), 0.03)
     if from_one_side:
         noise = FreeField(SPHERE).render(noise[0], STILL[0])
     assert list(casa.separate(noise, rate=RATE).stems) == ["background"]
+    assert "No talker was found" in caplog.text
 
 
-@with_and_without_the_head("the noise is taken for the one talker")
+@with_and_without_the_head
 def test_a_noise_from_one_side_is_cancelled_and_goes_to_its_clips_stem(head, given):
     (image,) = render(STILL[:1], head=head)
     noise, clip = (FreeField(head).render(hiss(image[0], 0.03, seed), STILL[1]) for seed in (1, 2))
@@ -192,7 +202,7 @@ def test_a_noise_from_one_side_is_cancelled_and_goes_to_its_clips_stem(head, giv
 def test_level_rate_and_a_silent_gap_change_little():
     images = render(STILL)
     gain = run(images, voices=2)[1]
-    assert run([i / 100 for i in images], hiss(images[0], 1e-6), voices=2)[1] == pytest.approx(
+    assert run([i / 128 for i in images], hiss(images[0]) / 128, voices=2)[1] == pytest.approx(
         gain, abs=0.1
     )
     narrow = [soxr.resample(image.T, RATE, 8000).T for image in images]
@@ -210,12 +220,20 @@ def test_the_shortest_recording_and_a_lone_click_give_finite_stems(voices):
         assert np.isfinite(list(result.stems.values())).all()
 
 
-@pytest.mark.parametrize("part", [each.name for each in fields(TrackerParts)])
+@pytest.mark.parametrize(
+    "part", [each.name for each in fields(TrackerParts) if each.name not in PARTS_TESTED_APART]
+)
 def test_each_part_can_be_turned_off_and_changes_the_result(part, with_all_parts):
     images, gain = with_all_parts
     method = partial(smc.estimate, parts=TrackerParts(**{part: False}))
     without = run(images, voices=3, method=method)[1]
     assert without != gain and without < gain + 1
+
+
+def test_without_the_direction_filter_a_talker_behind_is_put_in_front():
+    method = partial(smc.estimate, parts=TrackerParts(direction_filter=False))
+    tracks = run(render([Route.still(140)], 3, head=HEAD), hrtf=HEAD, method=method)[0].tracks
+    assert np.abs(tracks.azimuth_deg - 40).max() < 10
 
 
 def test_too_many_particles_are_refused():
@@ -247,3 +265,140 @@ def test_the_output_depends_neither_on_threads_nor_on_who_compiled(tmp_path):
         )
     for name in ("voice_1.wav", "voice_3.wav", "tracks.csv"):
         assert filecmp.cmp(tmp_path / "1/mix" / name, tmp_path / "3/mix" / name, shallow=False)
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    """Renders a scene file through the sphere, and gives its folder."""
+
+    def rendered(text):
+        folder = tmp_path_factory.mktemp("conversation")
+        (folder / "scene.toml").write_text(text)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("casa.scenes.spec.load_head", lambda _: SPHERE)
+            return casa.render_scenes(folder / "scene.toml", folder / "scene")[0]
+
+    return rendered
+
+
+CONVERSATION = """
+duration_s = 24
+[conversation]
+turn_s = { min = 2, max = 4 }
+overlap = 0.3
+[shoebox]
+size_m = [5.5, 4.2, 2.6]
+t60_s = 0.3
+[noise]
+sound = "pink"
+level_db = -48
+[[talker]]
+speech = "builtin"
+azimuth_deg = 45
+distance_m = 1.2
+[[talker]]
+speech = "builtin"
+"""
+
+
+@pytest.fixture(scope="module")
+def turning(scene):
+    """Five conversations with a listener who turns to each of two talkers: folders and results.
+
+    The tracker can miscount so short a one, so the tests ask for four of the five.
+    """
+    text = f"{CONVERSATION}azimuth_deg = -35\n[listener]\nfollow = 0.6"
+    folders = [scene(f"seed = {seed}{text}") for seed in range(5)]
+    return [(f, casa.separate(f / "mix.wav", f.parent / "result", report=False)) for f in folders]
+
+
+@pytest.fixture(scope="module")
+def worn(scene):
+    """A talker and the wearer: the scene's folder, and the result."""
+    folder = scene(f"{CONVERSATION}wearer = true\n[listener]\nsway_deg = 6")
+    return folder, casa.separate(folder / "mix.wav", folder.parent / "result", report=False)
+
+
+def sounds_of(folder):
+    """The mixture and the images."""
+    mixture, *images = (
+        read_audio(path)[0] for path in (folder / "mix.wav", *sorted(folder.glob("image_*")))
+    )
+    return mixture, images
+
+
+def has_the_true_turns(folder, result):
+    found, true = (read_rttm(each / "turns.rttm") for each in (result.folder, folder))
+    error = diarisation_error(list(found.values()), list(true.values()), 24)
+    return list(found) == ["voice_1", "voice_2"] and error < 0.15
+
+
+def test_a_turning_listeners_conversation_is_counted_and_separated(turning):
+    right = 0
+    for folder, result in turning:
+        mixture, images = sounds_of(folder)
+        assert result.tracks.wearer is None
+        gain_db = np.mean(si_sdr_gains_db(result.voices, images, mixture))
+        right += len(result.voices) == 2 and gain_db > 8
+    assert right >= 4
+
+
+def test_the_turns_that_are_written_are_the_true_ones(worn, turning):
+    assert has_the_true_turns(*worn)
+    assert sum(has_the_true_turns(*each) for each in turning) >= 4
+
+
+def test_the_yaw_follows_the_listeners_turns(turning):
+    errors = []
+    for folder, result in turning:
+        truth = json.loads((folder / "truth.json").read_text())
+        yaw_deg = np.interp(result.tracks.time_s, truth["time_s"], truth["yaw"])
+        errors.append(np.std(result.tracks.yaw_deg - yaw_deg) / yaw_deg.std())
+    assert sorted(errors)[3] < 0.5
+
+
+def test_the_right_count_gives_the_same_stems_as_none(worn):
+    folder, untold = worn
+    told = casa.separate(folder / "mix.wav", voices=2)
+    assert list(told.stems) == list(untold.stems)
+    for name, stem in told.stems.items():
+        np.testing.assert_allclose(stem, untold.stems[name], atol=1e-7)
+
+
+def test_the_wearers_voice_gets_its_stem_and_its_role(worn):
+    result, (mixture, images) = worn[1], sounds_of(worn[0])
+    assert len(result.voices) == 2
+    assert result.tracks.wearer == result.tracks.stems[match_stems(result.voices, images)[1]]
+    assert np.mean(si_sdr_gains_db(result.voices, images, mixture)) > 8
+
+
+def test_each_part_of_diarisation_can_be_turned_off(turning):
+    signal = open_recording(turning[0][0] / "mix.wav")
+    tracker = smc.tracker_for(Settings(), signal.bandwidth_hz)
+    heard = join_blocks(
+        [listen_to_block(tracker, signal, 0, signal.n_samples)[1]], [signal.n_samples]
+    )
+
+    def talkers(heard, **parts):
+        ablated = replace(tracker, parts=TrackerParts(**parts))
+        return find_talkers(ablated, heard, signal.n_samples, None)
+
+    assert talkers(heard, yaw=False).yaw_deg.std() < 0.5 * talkers(heard).yaw_deg.std()
+
+    shuffled = heard._replace(voice=np.random.default_rng(0).permutation(heard.voice) * 5)
+    for voices in (False, True):
+        first, second = (talkers(h, voices=voices, hindsight=False) for h in (heard, shuffled))
+        assert np.array_equal(first.activity, second.activity) != voices
+
+    with mock.patch("casa.tracker.first_pass.regroup", side_effect=regroup) as spy:
+        talkers(heard, hindsight=False)
+        assert not spy.called
+        talkers(heard)
+        assert spy.called
+
+
+def test_a_room_in_which_nobody_speaks_says_so(run_casa, tmp_path):
+    soundfile.write(tmp_path / "quiet.wav", hiss(np.zeros((3 * RATE, 2))), RATE, "FLOAT")
+    done = run_casa("separate", tmp_path / "quiet.wav", "-o", tmp_path / "out")
+    assert done.status == 0 and "No talker was found" in done.err
+    assert [path.name for path in (tmp_path / "out/quiet").glob("*.wav")] == ["background.wav"]

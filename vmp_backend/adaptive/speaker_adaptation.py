@@ -17,16 +17,17 @@ _MOST_FRAMES = 4000
 _LOWEST_VOICE_HZ, _HIGHEST_VOICE_HZ, _VOICE_SPREAD = 110, 210, 0.3
 
 
-def sounds_like_talker(power: Floats, speech: SpectralModel) -> bool:
+def sounds_like_talker(power: Floats, speech: SpectralModel, *, spoken: bool = False) -> bool:
     """Whether frames of unit power, (n_frames, N_BANDS), have pauses and harmonics that glide.
 
     A crowd has too little of either, a machine has no pauses, and notes hold their pitch.
+    If other evidence says that it is `spoken`, noise and echoes may hide all but the glides.
     """
     power = power[:_MOST_FRAMES] + _FLOOR
     smooth = bands.smoothed(power)
     level_db = 10 * np.log10(smooth[:, LOW_BANDS].mean(axis=1))
     loud_db = np.percentile(level_db, 95)
-    if loud_db - np.percentile(level_db, 5) < _LEAST_CONTRAST_DB:
+    if loud_db - np.percentile(level_db, 5) < _LEAST_CONTRAST_DB and not spoken:
         return False
     loud = level_db > loud_db - _LEAST_CONTRAST_DB
     detail = power / smooth
@@ -35,7 +36,7 @@ def sounds_like_talker(power: Floats, speech: SpectralModel) -> bool:
     ripple = np.sqrt(detail[:, LOW_BANDS])
     ripple = (ripple / ripple.mean(axis=1, keepdims=True) - 1) * loud[:, None]
     soon, later = (np.vdot(ripple[lag:], ripple[:-lag]) for lag in (1, 4))
-    return bool(harmonicity > _LEAST_HARMONICITY and later < _MOST_STEADINESS * soon)
+    return bool((spoken or harmonicity > _LEAST_HARMONICITY) and later < _MOST_STEADINESS * soon)
 
 
 def enrol(power: Floats, speech: SpectralModel) -> SpectralModel:

@@ -1,0 +1,1 @@
+"""Finding how the recorders of the two ears differ. See docs/ears.md."""

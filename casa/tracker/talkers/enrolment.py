@@ -1,0 +1,56 @@
+"""Giving people their names, from a few seconds of each that were recorded elsewhere."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from casa.estimate.types import voice_name
+from casa.tracker.evidence.voice import VoiceModel
+from casa.tracker.hermitian import Angles, Floats
+from casa.tracker.talkers.diarisation import Diarisation
+
+
+def enrol(model: VoiceModel, frames: Floats, clarity: Floats) -> Angles:
+    """The voice statistics of one person's `talker_frames`."""
+    weight, voice = (
+        each.sum(0, keepdims=True, dtype=float) for each in model.embed(frames, clarity)
+    )
+    return model.statistics(weight, voice)[0]
+
+
+def recognise(
+    model: VoiceModel, people: Mapping[str, Angles], voices: Angles, *, sure: bool = False
+) -> dict[str, int]:
+    """Which of the talkers' `voices` is each person's. Unless all are `sure` to be there, a person
+    whom no talker is like enough gets none."""
+    odds = np.zeros((len(people), len(voices)))
+    for row, person in zip(odds, people.values(), strict=True):
+        row[:] = [model.same_person(person, voice) for voice in voices]
+    pairs = zip(*linear_sum_assignment(odds if sure else odds.clip(0), maximize=True), strict=True)
+    return {
+        list(people)[row]: int(talker) for row, talker in pairs if sure or odds[row, talker] > 0
+    }
+
+
+def named(found: Diarisation, people: Mapping[str, int | None], voices: int) -> Diarisation:
+    """At least `voices` unnamed talkers, then the people. Whoever was not found is silent."""
+    rows: list[int | None] = [row for row in range(len(found.names)) if row not in people.values()]
+    rows += [None] * (voices - len(rows))
+    names = (*map(voice_name, range(len(rows))), *people)
+    order = [len(found.names) if row is None else row for row in (*rows, *people.values())]
+
+    def arranged(values: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[order]
+
+    wearer = found.wearer and names[order.index(found.names.index(found.wearer))]
+    return replace(
+        found,
+        lateral_deg=arranged(found.lateral_deg),
+        activity=arranged(found.activity),
+        names=names,
+        wearer=wearer,
+    )

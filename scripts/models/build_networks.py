@@ -1,0 +1,55 @@
+"""Rebuild the tracker's networks, in place. It needs the `train` extra.
+
+    python scripts/models/build_networks.py SPEECH NOISE HEAD.sofa... --work FOLDER
+
+Each stage learns from what the ones before it give. All keep their state in the work folder, so a
+run that was stopped goes on from there. Delete a stage's files to train it afresh.
+"""
+
+import argparse
+from pathlib import Path
+
+import train_localiser
+import train_perceptrons
+import train_speech_network
+import train_voice_model
+from evidence_corpus import corpus
+from training_scenes import Studio
+
+from casa.models.weights import save_weights
+from casa.tracker import activity
+from casa.tracker.evidence import direction_map, localiser, speech, voice
+from casa.tracker.spectral import perceptrons
+
+STAGES = ("speech", "localiser", "voice", "perceptrons")
+PARTS, VOICE_PARTS = 22, 8  # of a hundred scenes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    Studio.add_arguments(parser)
+    parser.add_argument("--work", type=Path, required=True, help="a folder for checkpoints")
+    parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES)
+    args = parser.parse_args()
+    studio, work = Studio(args), args.work
+    work.mkdir(parents=True, exist_ok=True)
+
+    if "speech" in args.only:
+        weights = train_speech_network.fit(studio, work / "speech.pt")
+        save_weights(speech.MODEL_PATH, speech.INPUTS, weights)
+    if "localiser" in args.only:
+        parts = corpus(studio, speech.built_in(), work, PARTS)
+        weights = train_localiser.fit(parts, work / "localiser.pt")
+        save_weights(localiser.MODEL_PATH, direction_map.INPUTS, weights)
+    if "voice" in args.only:
+        weights = train_voice_model.fit_network(studio.sounds, work / "voice.pt")
+        parts = corpus(studio, speech.built_in(), work, VOICE_PARTS)
+        save_weights(voice.MODEL_PATH, voice.INPUTS, train_voice_model.calibrate(weights, parts))
+    if "perceptrons" in args.only:
+        passes, weights = train_perceptrons.fit(train_perceptrons.collect(studio), work)
+        perceptrons.save_perceptrons(perceptrons.WEIGHTS_PATH, passes)
+        save_weights(activity.MODEL_PATH, activity.INPUTS, weights)
+
+
+if __name__ == "__main__":
+    main()
