@@ -23,6 +23,9 @@ class Priors(NamedTuple):
         Of a sound that is no talker's, of a talker not heard before, and of that being the wearer.
     resuming, pause_steps
         A talker weighs 1, plus `resuming` times a term that fades over `pause_steps` of silence.
+    handover
+        The weight of a talker whose last stretch still sounds, times how common turns of the head
+        are: in a fast turn, a peak leaves a trail.
     reseating, staying_steps
         Of being heard anywhere else: this much at once, and more as silence nears `staying_steps`.
     crowding
@@ -47,6 +50,7 @@ class Priors(NamedTuple):
     wearer: float = -1.5
     resuming: float = 25.0
     pause_steps: float = 12.0
+    handover: float = 27.0
     reseating: float = 1e-4
     staying_steps: float = 300_000.0
     crowding: float = 2.0

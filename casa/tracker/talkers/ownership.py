@@ -220,9 +220,13 @@ def _propose(
                 else np.exp(priors.newcomer)
             )
             total += prior * (heard and pause > 0)
-            if (heard and pause == 0) or (given != k if given != ANYBODY else blank and stranger):
+            if (heard and pause == 0 and not priors.handover) or (
+                given != k if given != ANYBODY else blank and stranger
+            ):
                 continue
             stranger |= blank
+            if heard and pause == 0:
+                prior = priors.handover * motion.habits[state.habit[i], TURNING]
             base = np.log(prior) + seen.claim[n]
             if seen.voiced[n] >= 0:
                 base += priors.voice * _add_voice(

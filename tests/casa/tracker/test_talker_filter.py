@@ -46,6 +46,7 @@ OWNERS_ONLY = Priors(
     crowding=0.0,
     temper=1.0,
     voice=1.0,
+    handover=0.0,
     unseen_turn=0.0,
     unseen_stride=0.0,
     merging=False,
@@ -180,7 +181,8 @@ def test_the_evidence_of_a_few_particles_is_unbiased(particles, n_runs):
 @given(st.integers(0, 999), st.sampled_from(list(ownerships(5))))
 def test_voices_heard_peak_by_peak_weigh_as_much_as_whole_stretches(seed, owners):
     heard = small_problem(seed)
-    whole = Search(observe_whole(heard, MODEL), Motion(), Priors(merging=False, span=60.0), 6, KEY)
+    priors = Priors(merging=False, span=60.0, handover=0.0)  # A handover would cut a stretch short.
+    whole = Search(observe_whole(heard, MODEL), Motion(), priors, 6, KEY)
     causal = replace(whole, seen=observe(None, heard, MODEL)[1])
     owner = owners[heard.stretch]
     assert causal.judge(owner).evidence == pytest.approx(whole.judge(owner).evidence, abs=1e-6)
