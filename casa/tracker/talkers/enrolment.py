@@ -30,6 +30,7 @@ def recognise(
     odds = np.zeros((len(people), len(voices)))
     for row, person in zip(odds, people.values(), strict=True):
         row[:] = [model.same_person(person, voice) for voice in voices]
+    odds -= np.log(max(len(voices), 1))  # To be absent is as likely as to be any of these.
     pairs = zip(*linear_sum_assignment(odds if sure else odds.clip(0), maximize=True), strict=True)
     return {
         list(people)[row]: int(talker) for row, talker in pairs if sure or odds[row, talker] > 0

@@ -25,7 +25,6 @@ from casa.tracker.talkers.hypotheses import (
     WEARER,
     Particles,
     Priors,
-    copy_particle,
     state_size,
 )
 from casa.tracker.talkers.kalman import (
@@ -37,6 +36,7 @@ from casa.tracker.talkers.kalman import (
     Motion,
 )
 from casa.tracker.talkers.observations import Indices, Observations
+from casa.tracker.talkers.survivors import make_room, select
 
 # How a talker comes to be where a stretch begins. One more is the same, but behind the ears.
 _AS_PREDICTED, _TURNED, _WALKED, _SEATED_ANEW, _NEW_WEARER = range(0, 10, 2)
@@ -149,8 +149,8 @@ def _advance(
         state.step[0] = seen.step[n]
         if seen.begins[n]:
             found = _propose(state, seen, n, motion, priors, given[n], options, scores)
-            found = _select(options, scores, found, count, priors, uniform(key, seen.stretch[n]))
-            _make_room(state, options, found, chosen, record.parent[n])
+            found = select(options, scores, found, count, priors, uniform(key, seen.stretch[n]))
+            make_room(state, options, found, chosen, record.parent[n])
         for i in range(count):
             owner, move = NOBODY, _AS_PREDICTED
             if seen.begins[n]:
@@ -339,67 +339,6 @@ def _sign(talker: int, stretch: int, flags: int) -> int:
     value = ((stretch + 2) * 4 + flags) * MOST_TALKERS + talker
     value = (value * 2654435761) & 0xFFFFFFFFFFFF
     return ((value ^ (value >> 23)) * 30011) & 0xFFFFFFFFFFFFFF
-
-
-@inlined
-def _select(
-    options: Indices, scores: Angles, found: int, count: int, priors: Priors, offset: float
-) -> int:
-    """Move at most `count` options to the front, so that each keeps its expected weight.
-
-    The heavy ones all stay. Systematic resampling thins out the rest.
-    """
-    order = np.argsort(-scores[:found])
-    best, kept = scores[order[0]], 0
-    rows, weights = np.empty((found, 5), np.intp), np.empty(found)
-    for option in order:
-        if scores[option] < best - priors.span:
-            break
-        twin = kept
-        for other in range(kept if priors.merging else 0):
-            same = rows[other, 3] == options[option, 3] and rows[other, 4] == options[option, 4]
-            twin = other if same else twin
-        if twin == kept:
-            for column in range(5):
-                rows[kept, column] = options[option, column]
-            weights[kept], kept = 0, kept + 1
-        weights[twin] += np.exp(scores[option] - best)
-    least = 0.0
-    for _ in range(count if kept > count else 0):
-        light, places = 0.0, count
-        for weight in weights[:kept]:
-            heavy = weight >= least > 0
-            light, places = light + weight * (not heavy), places - heavy
-        if light / places == least:
-            break
-        least = light / places
-    found, due = 0, offset * least
-    for row in range(kept):
-        due -= weights[row] if weights[row] < least else 0
-        if (weights[row] >= least or due < 0) and found < count:
-            due += least if due < 0 else 0
-            for column in range(5):
-                options[found, column] = rows[row, column]
-            scores[found], found = best + np.log(max(weights[row], least)), found + 1
-    return found
-
-
-@inlined
-def _make_room(
-    state: Particles, options: Indices, found: int, chosen: Indices, parent: NDArray[np.int32]
-) -> None:
-    """Give each option a particle: its parent's, or a copy of that in the place of a dead one."""
-    chosen[:] = -1
-    for option in range(found - 1, -1, -1):
-        chosen[options[option, 0]] = option
-    free = 0
-    for option in range(found):
-        source = options[option, 0]
-        if chosen[source] != option:
-            while chosen[free] >= 0:
-                free += 1
-            copy_particle(state, source, free)
-            chosen[free], parent[free] = option, source
 
 
 @inlined
