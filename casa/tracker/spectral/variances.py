@@ -18,7 +18,7 @@ _CEILING = 2.0  # times the mixture's power, or sources in one direction would g
 _WIDE = 0.003
 _NOISE_POWER = 1.3  # of the network's share, which errs on the side of noise
 _WIDE_NOISE = 0.3
-_EXACT_PASSES, _STILL_PAIR_PASSES = 8, 25
+_STILL_PAIR_PASSES = 25
 _PASSING_DEG = 8.0
 _CLEAN = 0.002  # the background's share of the power
 
@@ -104,7 +104,7 @@ def fit_by_averaging(
     Each pass learns the covariances too; if the HRTF is exact, only the background's.
     """
     learn, measured = not directions.exact, fit.covariances.correction[:-1]
-    for _ in range(mixture.acoustics.passes if learn else _EXACT_PASSES):
+    for _ in range(mixture.acoustics.passes):
         fit = _averaging_pass(mixture, fit)
         if not learn:
             correction = np.concatenate([measured, fit.covariances.correction[-1:]])

@@ -175,11 +175,11 @@ def test_the_perceptrons_inputs_are_shifted_planes_against_the_mixture():
 
 def test_perceptrons_come_back_from_a_file_in_order_and_only_for_their_inputs(tmp_path):
     path, built_in = tmp_path / "weights.npz", perceptrons.load_perceptrons()
-    perceptrons.save_perceptrons(path, {"dry": [*built_in["dry"], *built_in["room"]] * 2})
+    perceptrons.save_perceptrons(path, {"dry": [*built_in["dry"], *built_in["room"]] * 3})
     loaded = perceptrons.load_perceptrons(path)["dry"]
     shapes = [(32, len(perceptrons.INPUTS)), (16, 32), (1, 16)]
     assert [layer.shape for layer in loaded[10].layers] == shapes
-    np.testing.assert_array_equal(loaded[10].layers[1], built_in["room"][1].layers[1])
+    np.testing.assert_array_equal(loaded[10].layers[1], built_in["room"][0].layers[1])
     save_weights(path, perceptrons.INPUTS[::-1], {"dry_0_0": loaded[0].layers[0]})
     with pytest.raises(CasaError, match="trained on the inputs"):
         perceptrons.load_perceptrons(path)
