@@ -43,10 +43,12 @@ def beside_demo(demo, tmp_path, monkeypatch):
 
 
 @each(page for page in PAGES if blocks(page, "python"))
+@pytest.mark.slow
 def test_python_examples_run(page, beside_demo):
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "example"})
 
 
+@pytest.mark.slow
 def test_commands_on_the_demo_run(beside_demo, run_casa):
     on_demo = [words for words in commands(ROOT / "docs/separating.md") if "demo/" in words[1]]
     assert on_demo
