@@ -63,7 +63,7 @@ def follow_directions(
     grid, width = head.grid, 2 * _REACH + 1
     n_polar, cells = len(grid.polar_deg), np.arange(len(grid.lateral_deg))
     chains = _offset_chain(width), _polar_chain(grid.polar_deg)
-    densities = [density(cues, head.lateral_models[0], lateral_cells(path)) for path in paths_deg]
+    densities = [density(cues, head.lateral_models, lateral_cells(path)) for path in paths_deg]
     directions = []
     for source, key in enumerate(keys):
         guide = np.interp(paths_deg[source], grid.lateral_deg, cells).round().astype(np.intp)

@@ -16,7 +16,7 @@ ALL_POLAR_DEG = np.arange(-180, 180, 7.5)
 
 # How far a smoothed HRTF's phase is off, in radians: anywhere, and more at 4 kHz to the side.
 _BLUR, _SIDE_BLUR = 0.03, 0.3
-_FITS = ((0.2, 0.02), (0.4, 0.05))  # more at 4 kHz, and the share of diffuse sound
+_HIGH_BLUR, _DIFFUSE = 0.2, 0.02  # more at 4 kHz, and the share of diffuse sound
 _CELL_BLUR = 0.12  # radians at 4 kHz: what the size of a grid's cell does to the phase
 _GRID_DIFFUSE = 0.004
 
@@ -51,8 +51,8 @@ class HrtfModel:
         The head that the recording was made with, if the user has it.
     smoothed
         Its outline, or the built-in head's.
-    lateral_models : two of (n_bins, 4, n_lateral)
-        The cues' densities at `LATERAL_DEG`: for a close fit, and for another device in a room.
+    lateral_models : (n_bins, 4, n_lateral)
+        The cues' densities at `LATERAL_DEG`.
     grid
         The directions that the filter tells apart. Another head says nothing of the polar angle.
     phase
@@ -61,7 +61,7 @@ class HrtfModel:
 
     own: hrtf.Head | None
     smoothed: SmoothedHrtf
-    lateral_models: tuple[Floats, ...]
+    lateral_models: Floats
     grid: DirectionGrid
     phase: bool
 
@@ -70,11 +70,9 @@ class HrtfModel:
         smoothed = SmoothedHrtf.of(own or hrtf.builtin())
         side = _SIDE_BLUR * np.abs(np.sin(np.deg2rad(np.clip(LATERAL_DEG, -90, 90))))[:, None]
         steering, height = smoothed.steering(LATERAL_DEG, FRAMES.size), FRAMES.frequencies_hz / 4000
-        models = tuple(
-            direction_models(steering, _BLUR + (blur + side) * height, diffuse, phase=phase)
-            for blur, diffuse in _FITS
-        )
-        lateral_only = DirectionGrid(LATERAL_DEG, np.zeros(1), models[0])
+        blur = _BLUR + (_HIGH_BLUR + side) * height
+        models = direction_models(steering, blur, _DIFFUSE, phase=phase)
+        lateral_only = DirectionGrid(LATERAL_DEG, np.zeros(1), models)
         grid = DirectionGrid.of(own, phase) if own else lateral_only
         return cls(own, smoothed, models, grid, phase)
 
