@@ -6,8 +6,9 @@ so neither do the results.
 """
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from threading import current_thread
 from typing import Any, TypeVar
@@ -63,9 +64,32 @@ if hasattr(os, "register_at_fork"):
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[work(item) for item in items]` on all threads. Calls made from those threads stay there."""
     items = list(items)
-    if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(_WORKER):
+    if _stays_here(items):
         return [work(item) for item in items]
     return list(_pool(thread_count()).map(work, items))
+
+
+def streamed(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
+    """`map(work, items)` on at most that many threads, and no further ahead than they need."""
+    items, most = list(items), min(most, thread_count())
+    if _stays_here(items):
+        yield from map(work, items)
+        return
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            # With no thread to spare, one more may wait, so that none idles behind a slow item.
+            if len(running) == most + (most == thread_count()):
+                yield running.popleft().result()
+            running.append(_pool(thread_count()).submit(work, item))
+        while running:
+            yield running.popleft().result()
+    finally:
+        wait([future for future in running if not future.cancel()])
+
+
+def _stays_here(items: list[Item]) -> bool:
+    return len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(_WORKER)
 
 
 def in_slices(work: Callable[[slice], None], length: int, step: int) -> None:

@@ -1,9 +1,10 @@
 """`smc`: the default for two ears. See docs/tracker.md."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
+import hrtf
 from casa.errors import InputError
 from casa.estimate.signal import Signal
 from casa.estimate.types import SourceEstimate
@@ -20,6 +21,7 @@ from casa.tracker.spectral.envelopes import ENTRIES, SpeechModel
 from casa.tracker.spectral.perceptrons import WEIGHTS_PATH, load_perceptrons
 from casa.tracker.talkers.enrolment import enrol
 from casa.tracker.talkers.listening import FrontEnd
+from codebook import Codebook
 
 PARTICLES, MOST_PARTICLES = 64, 100_000
 
@@ -63,23 +65,34 @@ def tracker_for(
             people[name] = enrol(voice_model, *sample)
         else:
             known[name] = named_sound(source, name)
-    book = codebooks.load(settings.codebook, ENTRIES)
+    book = codebooks.load(settings.codebook, ENTRIES) if settings.codebook else _built_in_book()
     speech = partial(SpeechModel.of, book, bandwidth_hz=bandwidth_hz, memory=parts.transitions)
-    head = HrtfModel.of(settings.head, phase=parts.phase)
+    head, templates = _head_models(settings.head, parts.phase)
     return Tracker(
         head=head,
         front_end=FrontEnd(
             speech_network.built_in(),
             localiser.built_in(),
-            Templates.of(head.smoothed.steering),
+            templates,
             voice_model,
         ),
         people=people,
         speech=cache(speech),
         known=known,
-        perceptrons=load_perceptrons(weights) if weights else {},
+        perceptrons=load_perceptrons(weights) if weights else (),
         bandwidth_hz=bandwidth_hz,
         particles=particles,
         seed=settings.seed,
         parts=parts,
     )
+
+
+@cache
+def _built_in_book() -> Codebook:
+    return codebooks.load(None, ENTRIES)
+
+
+@lru_cache(1)
+def _head_models(own: hrtf.Head | None, phase: bool) -> tuple[HrtfModel, Templates]:
+    head = HrtfModel.of(own, phase=phase)
+    return head, Templates.of(head.smoothed.steering)

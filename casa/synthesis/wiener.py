@@ -27,7 +27,7 @@ def filter_sources(
         parts = in_threads(lambda k: estimate.filterbank.apply(samples, power[k] / total), wanted)
     elif isinstance(estimate.filterbank, Stft) and len(samples) == 2:
         spatial = np.asarray(estimate.spatial, np.float32)
-        parts = list(_filter_both_ears(estimate.filterbank, samples, power, spatial, wanted))
+        parts = list(filter_both_ears(estimate.filterbank, samples, power, spatial, wanted))
     else:
         raise CasaError("The method gave spatial matrices, which need two channels and the STFT.")
     if not (np.isfinite(power.max()) and power.min() >= 0 and np.isfinite(parts).all()):
@@ -54,7 +54,7 @@ def _check_shapes(estimate: SourceEstimate, samples: NDArray[np.float32]) -> Non
         )
 
 
-def _filter_both_ears(
+def filter_both_ears(
     stft: Stft,
     samples: NDArray[np.float32],
     power: NDArray[np.float32],
@@ -77,7 +77,7 @@ def _filter_both_ears(
             power,
             spatial,
             first // stft.hop,
-            np.array(wanted),
+            np.array(wanted, np.intp),
             images.view(np.float32),
         )
         sound = stft.synthesise(images, piece.shape[1])

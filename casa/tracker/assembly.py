@@ -1,31 +1,27 @@
 """From a finished block to the source estimate."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from casa.estimate.timeline import SILENT_DB
-from casa.estimate.types import BACKGROUND, SourceEstimate, Spectra, Tracks
+from casa.estimate.types import SourceEstimate, Spectra, Tracks
 from casa.filterbanks.protocol import RATE
 from casa.tracker.block_fit import BlockFit
 from casa.tracker.configuration import Tracker
+from casa.tracker.hermitian import Floats
 from casa.tracker.spectral.envelopes import NEPERS_A_DB
 from casa.tracker.talkers.diarisation import Diarisation
 from casa.tracker.tracks import describe
 
 
-def source_estimate(
+def tracks_estimate(
     tracker: Tracker, block: BlockFit, talkers: Diarisation, start: int, stop: int
 ) -> SourceEstimate:
-    """The block's estimate, with a track for every talker of the recording."""
+    """The block's estimate as yet without sound, with a track for every talker of the recording."""
     frames, rows = block.mixture.acoustics.frames, list(block.trajectories.talkers)
-    names = (*(talkers.names[row] for row in rows), BACKGROUND)
-    power, spatial = block.gaussian.variance, block.gaussian.covariances.matrices()
-    if start == 0 and (silent := [name for name in talkers.names if name not in names]):
-        # All are named once, so that even those who never speak get stems.
-        more, names = [(len(silent), 0), (0, 0), (0, 0)], (*silent, *names)
-        power, spatial = np.pad(power, more), np.pad(spatial, [*more, (0, 0)])
-    result = SourceEstimate(start, stop, frames, names, power, spatial)
+    result = SourceEstimate.of_sounds(start, stop, {})
     if not talkers.names:
         return result
 
@@ -62,3 +58,12 @@ def source_estimate(
     return replace(
         result, tracks=tracks, spectra=Spectra(time_s, block.speech.centres_hz, mean_db, std_db)
     )
+
+
+def with_stems(
+    estimate: SourceEstimate, names: Sequence[str], stems: Mapping[int, Floats]
+) -> SourceEstimate:
+    """The first block has all `names`, so that even those who never speak get stems."""
+    silence = np.zeros((2, estimate.stop - estimate.start), np.float32)
+    rows = stems if estimate.start else range(len(names))
+    return replace(estimate, sounds={names[row]: stems.get(row, silence) for row in rows})

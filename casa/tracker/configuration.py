@@ -1,6 +1,6 @@
 """All that stays the same from block to block."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from casa.filterbanks.stft import Stft
@@ -8,7 +8,7 @@ from casa.tracker.evidence.named_sounds import NamedSound
 from casa.tracker.hermitian import Angles
 from casa.tracker.spatial.hrtf_model import HrtfModel
 from casa.tracker.spectral.envelopes import SpeechModel
-from casa.tracker.spectral.perceptrons import Perceptrons
+from casa.tracker.spectral.perceptrons import PerceptronFamily
 from casa.tracker.talkers.listening import FrontEnd
 
 
@@ -36,6 +36,8 @@ class TrackerParts:
         Off, the perceptrons are not told of the pitch.
     perceptrons
         Off, the variances stay the local means of the posterior power.
+    post_filter
+        Off, the stems are the Wiener filter's.
     """
 
     yaw: bool = True
@@ -48,6 +50,7 @@ class TrackerParts:
     transitions: bool = True
     harmonics: bool = True
     perceptrons: bool = True
+    post_filter: bool = True
 
 
 ALL_PARTS = TrackerParts()
@@ -72,7 +75,7 @@ class Tracker:
     people: Mapping[str, Angles]
     speech: Callable[[Stft], SpeechModel]
     known: Mapping[str, NamedSound]
-    perceptrons: Perceptrons
+    perceptrons: Sequence[PerceptronFamily]
     bandwidth_hz: float
     particles: int
     seed: int

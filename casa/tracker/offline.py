@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from casa.compute import in_threads, thread_count
+from casa.compute import in_threads, streamed
 from casa.estimate.signal import Signal, overlapping_blocks
 from casa.estimate.types import SourceEstimate
 from casa.filterbanks.protocol import RATE
 from casa.particles.random import make_key
-from casa.tracker.assembly import source_estimate
+from casa.tracker.assembly import tracks_estimate, with_stems
 from casa.tracker.block_fit import BlockFit
 from casa.tracker.configuration import Tracker
 from casa.tracker.evidence.cues import cue_time_s
@@ -24,14 +24,15 @@ from casa.tracker.first_pass import STEP, find_talkers, join_blocks, listen_to_b
 from casa.tracker.hermitian import Floats
 from casa.tracker.low_band import below, with_low_band
 from casa.tracker.own_head import Block, find_directions, with_checked_head
+from casa.tracker.post_filter import WienerTalkers
 from casa.tracker.spatial.acoustics import analyse
 from casa.tracker.spatial.cacgmm import UnitBins
 from casa.tracker.spatial.guide import Guide
 from casa.tracker.spatial.spatial_fit import fit_spatial_model
 from casa.tracker.spectral.envelopes import follow_envelopes, unfiltered_envelopes
-from casa.tracker.spectral.features import feature_planes
+from casa.tracker.spectral.features import conditions, feature_planes
 from casa.tracker.spectral.noise_dictionary import NoiseDictionary
-from casa.tracker.spectral.perceptrons import Perceptron
+from casa.tracker.spectral.perceptrons import PerceptronFamily
 from casa.tracker.spectral.variances import (
     GaussianFit,
     MixtureBins,
@@ -49,7 +50,7 @@ _BLOCK, _OVERLAP = 16 * RATE, RATE
 _MOST_AT_ONCE = 4  # blocks in memory
 _KEPT_MASKS = 16  # blocks whose masks are kept from the first pass; the others' are found again
 _CHECKED_BLOCKS = 2  # against a given head
-_LOW_HZ = 1250
+RELEARNED_HZ, REWEIGHED_HZ = 1250, 2500  # below which speech has most of its power
 _PASSES = 4  # of averaging
 _MORE_PASSES = (34, 8)  # where nulls are deep: with the own head's weight at 0, and at 1
 _OVERLAPS, _ROUNDS = (0, 0.25, 0.6), (0.6, 1.4, 6)  # where they are shallow, by shared speech
@@ -61,18 +62,21 @@ def separate(tracker: Tracker, signal: Signal, voices: int | None) -> Iterator[S
     spans = overlapping_blocks(signal.n_samples, _BLOCK, _OVERLAP)
     spans = [(start // STEP * STEP, stop) for start, stop in spans]
 
-    def hear(index: int) -> tuple[SpeechMasks | None, HeardPeaks]:
-        masks, heard = listen_to_block(tracker, signal, *spans[index])
-        return masks if index < _KEPT_MASKS else None, heard
+    kept: dict[int, SpeechMasks] = {}
 
-    kept, heard = zip(*in_threads(hear, range(len(spans))), strict=True)
-    stops = [stop for _, stop in spans]
-    talkers = find_talkers(tracker, join_blocks(heard, stops), signal.n_samples, voices)
+    def hear(index: int) -> HeardPeaks:
+        masks, heard = listen_to_block(tracker, signal, *spans[index])
+        if index < _KEPT_MASKS:
+            kept[index] = masks
+        return heard
+
+    heard = join_blocks(in_threads(hear, range(len(spans))), [stop for _, stop in spans])
+    talkers = find_talkers(tracker, heard, signal.n_samples, voices)
     del heard
 
     def block(index: int) -> Block:
         span = spans[index]
-        masks = kept[index] or listen_to_block(tracker, signal, *span)[0]
+        masks = kept.get(index) or listen_to_block(tracker, signal, *span)[0]
         return index, signal.read(*span), masks, talkers.between(*span)
 
     def speech(index: int) -> float:
@@ -83,12 +87,18 @@ def separate(tracker: Tracker, signal: Signal, voices: int | None) -> Iterator[S
         tracker = with_checked_head(tracker, map(block, busiest))
 
     def estimate(index: int) -> SourceEstimate:
-        fit = fit_spectra(tracker, fit_space(tracker, *block(index)))
-        return source_estimate(tracker, fit, talkers, *spans[index])
+        _, samples, masks, trajectories = block(index)
+        kept.pop(index, None)
+        fit = fit_spectra(tracker, fit_space(tracker, index, samples, masks, trajectories))
+        result = tracks_estimate(tracker, fit, talkers, *spans[index])
+        rows, wiener = list(fit.trajectories.talkers), WienerTalkers.of(fit, samples, masks)
+        del fit
+        stems = list(wiener.voices)
+        if tracker.parts.post_filter:
+            stems = in_threads(wiener.corrected, range(len(rows)))
+        return with_stems(result, talkers.names, dict(zip(rows, stems, strict=True)))
 
-    at_once = min(thread_count(), _MOST_AT_ONCE)
-    for first in range(0, len(spans), at_once):
-        yield from in_threads(estimate, range(first, min(first + at_once, len(spans))))
+    yield from streamed(estimate, range(len(spans)), _MOST_AT_ONCE)
 
 
 def fit_space(
@@ -100,7 +110,7 @@ def fit_space(
     filtered = find_directions(tracker, (index, samples, masks, trajectories))
 
     # The cACGMM shares out the bins, moves the directions off the grid, and learns covariances.
-    acoustics, spectra = analyse(samples)
+    acoustics, spectra = analyse(samples, masks, trajectories)
     guide = Guide.of(samples, masks, trajectories, acoustics.frames)
     bins = UnitBins.of(spectra, guide, acoustics, tracker.bandwidth_hz)
     time_s = acoustics.frames.time_s(len(bins.power))
@@ -130,31 +140,39 @@ def fit_spectra(tracker: Tracker, block: BlockFit) -> BlockFit:
     plain = determined(block.mixture, block.gaussian, block.directions)[:, None]
     if plain.min() == 1 or not block.trajectories.talkers or not tracker.parts.perceptrons:
         return block
-    first, second = tracker.perceptrons[block.mixture.acoustics.name]
-
-    def weighed(block: BlockFit, perceptron: Perceptron) -> BlockFit:
-        variance = weighed_variances(tracker, block, perceptron)
-        if plain.any():
-            variance = variance ** (1 - plain) * block.gaussian.variance**plain
-        return with_variances(block, without_rumble(block.mixture, variance))
-
-    shallow = 1 - null_depth(block.mixture, block.gaussian)
-    if rounds := round(shallow * np.interp(block.mixture.guide.overlap, _OVERLAPS, _ROUNDS)):
-        block = with_low_band(block, _relearned(tracker, below(block, _LOW_HZ), first, rounds))
-    return weighed(with_envelopes(tracker, weighed(block, first), 1), second)
+    first, second = tracker.perceptrons
+    block = relearned(tracker, block, first)
+    block = weighed(tracker, block, first, plain)
+    block = with_envelopes(tracker, block, 1)
+    return with_low_band(block, weighed(tracker, below(block, REWEIGHED_HZ), second, plain))
 
 
-def _relearned(tracker: Tracker, block: BlockFit, perceptron: Perceptron, rounds: int) -> BlockFit:
+def weighed(
+    tracker: Tracker, block: BlockFit, family: PerceptronFamily, plain: Floats | None = None
+) -> BlockFit:
+    """The block with the perceptron's variances, but for the share `plain` of each frame."""
+    variance = weighed_variances(tracker, block, family)
+    if plain is not None and plain.any():
+        variance = variance ** (1 - plain) * block.gaussian.variance**plain
+    return with_variances(block, without_rumble(block.mixture, variance))
+
+
+def relearned(tracker: Tracker, block: BlockFit, family: PerceptronFamily) -> BlockFit:
     """Rounds in which the voices' spectra mend covariances that have mixed the talkers up."""
-    mixture, weight, start = block.mixture, block.directions.head_weight, block.gaussian.variance
+    shallow = 1 - null_depth(block.mixture, block.gaussian)
+    rounds = round(shallow * np.interp(block.mixture.guide.overlap, _OVERLAPS, _ROUNDS))
+    if not rounds:
+        return block
+    low = below(block, RELEARNED_HZ)
+    mixture, weight, start = low.mixture, low.directions.head_weight, low.gaussian.variance
     for left in reversed(range(rounds)):
-        fit, variance = block.gaussian, weighed_variances(tracker, block, perceptron)
+        fit, variance = low.gaussian, weighed_variances(tracker, low, family)
         for _ in range(_LEARNING_PASSES):
             fit = learning_pass(mixture, fit.covariances, variance, weight)
         if not left:  # Variances that are fed back drift, so only the covariances are kept.
             fit = GaussianFit.of(mixture, fit.covariances, start)
-        block = replace(block, gaussian=fit_by_averaging(mixture, fit, weight, _PASSES))
-    return block
+        low = replace(low, gaussian=fit_by_averaging(mixture, fit, weight, _PASSES))
+    return with_low_band(block, low)
 
 
 def with_envelopes(tracker: Tracker, block: BlockFit, turn: int) -> BlockFit:
@@ -168,11 +186,11 @@ def with_envelopes(tracker: Tracker, block: BlockFit, turn: int) -> BlockFit:
     return replace(block, envelopes=envelopes)
 
 
-def weighed_variances(tracker: Tracker, block: BlockFit, perceptron: Perceptron) -> Floats:
+def weighed_variances(tracker: Tracker, block: BlockFit, family: PerceptronFamily) -> Floats:
     """Each source's variance from all its cues, (n_sources, n_frames, n_bins)."""
     planes_of, level = features(tracker, block), np.log(block.mixture.power)
-    sources = range(len(block.gaussian.variance))
-    return np.stack(in_threads(lambda k: perceptron.variance(planes_of(k), level), sources))
+    each = list(map(family.under, conditions(block.mixture, block.gaussian)))
+    return np.stack(in_threads(lambda k: each[k].variance(planes_of(k), level), range(len(each))))
 
 
 def features(tracker: Tracker, block: BlockFit) -> Callable[[int], Floats]:

@@ -11,7 +11,7 @@ from casa.tracker.configuration import Tracker
 from casa.tracker.evidence.cues import Cues, cue_time_s, find_cues
 from casa.tracker.evidence.speech import SpeechMasks
 from casa.tracker.hermitian import Angles, Floats
-from casa.tracker.spatial.acoustics import DRY, analyse
+from casa.tracker.spatial.acoustics import analyse
 from casa.tracker.spatial.cacgmm import UnitBins
 from casa.tracker.spatial.direction_filter import (
     DirectionPosterior,
@@ -29,6 +29,7 @@ Block = tuple[int, Floats, SpeechMasks, Trajectories]
 # A stranger's head can reach the lower fit by chance, and the own one may get no higher in a room.
 _LEAST_FIT, _SURE_FIT = 0.45, 0.75
 _CLEAN_SHARE = 0.9  # of the power, that is speech
+_DRY = 0.25  # the most room in which the own head must cancel the talkers
 
 _log = logging.getLogger(__name__)
 
@@ -70,8 +71,8 @@ def with_checked_head(tracker: Tracker, blocks: Iterable[Block]) -> Tracker:
 def _refuted(tracker: Tracker, block: Block, filtered: list[DirectionPosterior]) -> bool:
     """Whether there is neither room nor noise, and yet the head fails to cancel the talkers."""
     _, samples, masks, trajectories = block
-    acoustics, spectra = analyse(samples)
-    if acoustics != DRY:
+    acoustics, spectra = analyse(samples, masks, trajectories)
+    if acoustics.room > _DRY:
         return False
     guide = Guide.of(samples, masks, trajectories, acoustics.frames)
     bins = UnitBins.of(spectra, guide, acoustics, tracker.bandwidth_hz)

@@ -34,7 +34,7 @@ from casa.tracker.low_delay import network as low_delay
 from casa.tracker.spectral import perceptrons
 
 PARTS = 22  # of a hundred scenes
-STAGES = ("speech", "speech-filter", "named-sounds", "localiser", "voice", "perceptrons", "live")
+STAGES = ("speech", "named-sounds", "localiser", "voice", "perceptrons", "speech-filter", "live")
 
 
 def main() -> None:
@@ -49,9 +49,6 @@ def main() -> None:
     if "speech" in args.only:
         weights = train_speech_network.fit(studio, work / "speech.pt")
         save_weights(speech.MODEL_PATH, speech.INPUTS, weights)
-    if "speech-filter" in args.only:
-        weights = train_speech_filter.fit(studio, work / "speech_filter.pt")
-        save_weights(speech_filter.MODEL_PATH, speech_filter.INPUTS, weights)
     if "named-sounds" in args.only:
         library = train_named_sounds.collect(studio.sounds)
         weights = train_named_sounds.fit(library, work / "named_sounds.pt")
@@ -67,9 +64,12 @@ def main() -> None:
         weights = train_voice_model.fit(studio, work / "plain_voice.pt", clusters=0)
         save_weights(work / "plain_voice.npz", voice.INPUTS, weights)
     if "perceptrons" in args.only:
-        passes, weights = train_perceptrons.fit(train_perceptrons.collect(studio), work)
+        passes, weights = train_perceptrons.fit(studio, work)
         perceptrons.save_perceptrons(perceptrons.WEIGHTS_PATH, passes)
         save_weights(activity.MODEL_PATH, activity.INPUTS, weights)
+    if "speech-filter" in args.only:
+        weights = train_speech_filter.fit(studio, work)
+        save_weights(speech_filter.MODEL_PATH, speech_filter.INPUTS, weights)
     if "live" in args.only:
         common = train_live_network.fit(studio, work / "live.pt")
         for ears, path in low_delay.MODEL_PATHS.items():

@@ -4,37 +4,33 @@ The tracker runs on random scenes. Pass by pass, a perceptron learns the varianc
 Wiener filter comes nearest to the true talkers, and the next one starts from its result.
 """
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
-from optimiser import train
-from scipy import fft
+from optimiser import half_precision, train
 from scipy.ndimage import binary_closing, uniform_filter1d
-from scipy.optimize import linear_sum_assignment
 from torch import nn
-from training_scenes import Studio, microphones
+from tracked_scenes import LENGTH, matched, tracked_scenes
+from training_scenes import Studio
 from training_sounds import RATE
 
-from casa.audio.recording import open_recording
-from casa.methods.protocol import Settings
-from casa.methods.smc import tracker_for
 from casa.tracker import activity, offline
 from casa.tracker.block_fit import BlockFit
-from casa.tracker.configuration import ALL_PARTS, Tracker, TrackerParts
-from casa.tracker.first_pass import find_talkers, join_blocks, listen_to_block
+from casa.tracker.configuration import Tracker
+from casa.tracker.low_band import below
 from casa.tracker.spectral import perceptrons
-from casa.tracker.spectral.perceptrons import MOST_CHANGE, N_INPUTS, Perceptron
+from casa.tracker.spectral.features import conditions
+from casa.tracker.spectral.perceptrons import CONDITIONS, MOST_CHANGE, N_INPUTS, PerceptronFamily
 
-LENGTH, SCENES = 120_000, 380
-PASSES, STEPS, HIDDEN = 2, 4000, (32, 16)
-BINS_A_SCENE, BATCH = 7000, 3000
+SCENES, STEPS, HIDDEN = 620, 6000, (32, 16)
+BINS_A_SCENE, BATCH = 9000, 3000
 ANCHOR = 0.001  # weight of the log variance's own error, which keeps it a power
+_JITTER = 0.15  # of the conditions, or they would tell which scene it is
 _SPEAKING, _PAUSE_S = 0.003, 0.4  # of a talker's loud moments; and what is no end of a turn
 
 
@@ -47,54 +43,30 @@ class Example:
     truth: np.ndarray
 
 
-def collect(studio: Studio, count: int = SCENES, parts: TrackerParts = ALL_PARTS) -> list[Example]:
-    logging.getLogger("casa").setLevel(logging.ERROR)
-    trackers = cache(
-        lambda head: tracker_for(Settings(head=head), RATE / 2, parts=parts, weights=None)
-    )
-    found = (
-        _example(np.random.default_rng([3, index]), studio, trackers) for index in range(count)
-    )
-    return [each for each in found if each]
+class Family(nn.Module):
+    """`PerceptronFamily`, on (..., n_inputs) and (..., n_conditions)."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        sizes = pairwise((N_INPUTS, *HIDDEN, 1))
+        self.layers = nn.ModuleList(nn.Linear(n, len(CONDITIONS) * m, False) for n, m in sizes)
+
+    def forward(self, values: torch.Tensor, conditions: torch.Tensor) -> torch.Tensor:
+        for layer in self.layers:
+            values = (
+                layer(values).unflatten(-1, (len(CONDITIONS), -1)) * conditions[..., None]
+            ).sum(-2)
+            values = values if layer is self.layers[-1] else values.relu()
+        return values[..., 0]
 
 
-def _example(rng: np.random.Generator, studio: Studio, trackers: cache) -> Example | None:
-    """None if the first pass lost a talker, which no variance can mend."""
-    where, head = studio.surroundings(rng, open_air=0.45), None
-    clean = rng.random() < (0.25 if where.room else 0.55)
-    count = rng.choice([2, 2, 2, 3, 3, 4] if clean else [1, 1, 2, 2, 2, 2, 3, 3])
-    gains = microphones(rng, fft.rfftfreq(LENGTH, 1 / RATE))
-    if not where.room and rng.random() < 0.35:
-        head = studio.measured[rng.integers(5)]
-        where, gains = replace(where, head=head), 1
-    images = studio.talkers(
-        rng, where, count, LENGTH, moving=0.4, turns=0.6 if where.room else 0.2
-    ).images
-    images = images[images.std((1, 2)) > 0.1]
-    noise = studio.noise(rng, where, LENGTH) * 10 ** -(
-        rng.uniform(1.4, 2.7) if clean else rng.uniform(-0.2, 1)
-    )
-    truth = fft.irfft(fft.rfft(np.array([*images, noise], np.float32)) * gains).astype(np.float32)
-    truth /= truth.sum(0).std()
-    tracker, signal = trackers(head), open_recording(truth.sum(0), RATE)
-    masks, heard = listen_to_block(tracker, signal, 0, LENGTH)
-    trajectories = find_talkers(
-        tracker, join_blocks([heard], [LENGTH]), LENGTH, len(images)
-    ).between(0, LENGTH)
-    if not len(trajectories.talkers) == len(images) > 0:
-        return None
-    block = offline.fit_space(tracker, 0, truth.sum(0), masks, trajectories)
-    true = (abs(block.mixture.acoustics.frames.analyse(truth[:-1])) ** 2).mean(1)
-    found, true = (
-        np.sqrt(p.reshape(len(p), -1)) for p in (block.gaussian.posterior.wiener[:-1], true)
-    )
-    match = (
-        found
-        @ true.T
-        / (np.outer(*(np.linalg.norm(each, axis=1) for each in (found, true))) + 1e-9)
-    )
-    pairs = linear_sum_assignment(match, maximize=True)
-    return Example(tracker, block, truth[[*pairs[1], -1]]) if match[pairs].min() > 0.55 else None
+def collect(studio: Studio, work: Path, count: int = SCENES) -> list[Example]:
+    examples = []
+    for scene in tracked_scenes(studio, work, range(count)):
+        block = offline.with_envelopes(scene.tracker, scene.fit_space(), 0)
+        if (truth := matched(block, scene.truth)) is not None:
+            examples.append(Example(scene.tracker, block, truth.astype(np.float16)))
+    return examples
 
 
 def wiener_errors(
@@ -118,9 +90,9 @@ def wiener_errors(
     return (estimate - truth).square().sum(1)
 
 
-def draw_bins(rng: np.random.Generator, each: Example) -> list[torch.Tensor]:
-    """Inputs, log variances, covariances, the truth and weights, each (n_sources, ..., n)."""
-    block, count = each.block, len(each.truth)
+def draw_bins(rng: np.random.Generator, each: Example, top_hz: float) -> list[torch.Tensor]:
+    """Inputs, conditions, log variances, covariances, truth and weights, (n_sources, ..., n)."""
+    block, count = below(each.block, top_hz), len(each.truth)
     power, level = block.mixture.power.ravel().astype(float), np.log(block.mixture.power)
     chosen = np.sort(rng.choice(len(power), BINS_A_SCENE, p=power**0.6 / (power**0.6).sum()))
     planes_of, inputs, base = offline.features(each.tracker, block), [], []
@@ -130,10 +102,12 @@ def draw_bins(rng: np.random.Generator, each: Example) -> list[torch.Tensor]:
     frame, column = np.divmod(chosen, level.shape[1])
     spatial = block.gaussian.covariances.matrices()
     spatial = spatial[:, frame % spatial.shape[1], :, column].transpose(1, 2, 0)
-    truth = block.mixture.acoustics.frames.analyse(each.truth).reshape(count, 2, -1)[..., chosen]
+    truth = block.mixture.acoustics.frames.analyse(each.truth)[..., frame, column]
     truth = np.stack([truth.real, truth.imag], 2).reshape(count, 4, -1)
-    inputs, base, spatial, truth = (
-        torch.from_numpy(np.array(a)) for a in (inputs, base, spatial, truth)
+    under = conditions(block.mixture, block.gaussian)[..., None].repeat(BINS_A_SCENE, 2)
+    under[:, 1:-1] += rng.normal(0, _JITTER, under[0, 1:-1].shape)
+    inputs, under, base, spatial, truth = (
+        torch.from_numpy(np.array(a)) for a in (inputs, under, base, spatial, truth)
     )
     # Every talker's error counts in decibels, and weak bins a little more than their power.
     weight = torch.from_numpy(power[chosen] ** -0.75)
@@ -142,10 +116,12 @@ def draw_bins(rng: np.random.Generator, each: Example) -> list[torch.Tensor]:
     ) + 0.0003 * truth.square().sum(1)
     weight = weight / (error * weight).mean(1, keepdim=True) / (count - 1)
     weight[-1] = 0
-    return [inputs.half(), base, spatial, truth, weight.float()]
+    return [inputs.half(), under.half(), base, spatial, truth, weight.float()]
 
 
-def fit_pass(network: nn.Module, drawn: list[list[torch.Tensor]], checkpoint: Path) -> Perceptron:
+def fit_pass(
+    network: Family, drawn: list[list[torch.Tensor]], checkpoint: Path, steps: int
+) -> PerceptronFamily:
     """A batch is of scenes with one number of sources."""
     groups = []
     for count in sorted({len(each[0]) for each in drawn}):
@@ -159,44 +135,44 @@ def fit_pass(network: nn.Module, drawn: list[list[torch.Tensor]], checkpoint: Pa
     def loss(rng: np.random.Generator) -> torch.Tensor:
         index = rng.choice(len(groups), p=sizes / sizes.sum())
         first = rng.integers(sizes[index] - BATCH)
-        inputs, base, spatial, truth, weight = (
+        inputs, under, base, spatial, truth, weight = (
             part[..., first : first + BATCH] for part in groups[index]
         )
-        logs = base + network(inputs.float().transpose(1, 2))[..., 0].clamp(
-            -MOST_CHANGE, MOST_CHANGE
-        )
+        with half_precision():
+            change = network(
+                *(each.transpose(1, 2).float().contiguous() for each in (inputs, under))
+            )
+        logs = base + change.float().clamp(-MOST_CHANGE, MOST_CHANGE)
         error = weight * wiener_errors(logs.double().exp(), spatial.double(), truth.double())
         power = truth.square().sum(1) / 2
         anchor = (logs - (power + 1e-5 * power.sum(0) + 1e-8).log()).square().mean()
         return torch.stack([(60 * (error / 60).log1p()).sum(0).mean().float(), ANCHOR * anchor])
 
-    weights = train(network, loss, STEPS, checkpoint, 0.012)
-    return Perceptron(tuple(layer.copy() for layer in weights.values()))
+    layers = train(network, loss, steps, checkpoint, 0.008).values()
+    return PerceptronFamily(
+        tuple(layer.reshape(len(CONDITIONS), -1, layer.shape[1]).copy() for layer in layers)
+    )
 
 
-def fit_passes(examples: list[Example], work: Path, name: str) -> list[Perceptron]:
-    """Also moves the examples on, in place, to where the last pass leaves them."""
+def fit_passes(examples: list[Example], work: Path) -> list[PerceptronFamily]:
+    """Also moves the examples on, in place, as the tracker would."""
     torch.manual_seed(0)
-    layers = [
-        each
-        for n, m in pairwise((N_INPUTS, *HIDDEN, 1))
-        for each in (nn.Linear(n, m, bias=False), nn.ReLU())
-    ]
-    network, rng, result = nn.Sequential(*layers[:-1]), np.random.default_rng(0), []
-    for turn in range(PASSES):
+    network, rng = Family(), np.random.default_rng(0)
+
+    def fitted(name: str, tops_hz: list[float], steps: int) -> PerceptronFamily:
+        drawn = [draw_bins(rng, each, rng.choice(tops_hz)) for each in examples]
+        return fit_pass(network, drawn, work / f"perceptron_{name}.pt", steps)
+
+    def advance(step: Callable[[Tracker, BlockFit], BlockFit]) -> None:
         for index, each in enumerate(examples):
-            examples[index] = replace(
-                each, block=offline.with_envelopes(each.tracker, each.block, turn)
-            )
-        result.append(
-            fit_pass(
-                network, [draw_bins(rng, each) for each in examples], work / f"{name}_{turn}.pt"
-            )
-        )
-        for index, each in enumerate(examples):
-            variance = offline.weighed_variances(each.tracker, each.block, result[-1])
-            examples[index] = replace(each, block=offline.with_variances(each.block, variance))
-    return result
+            examples[index] = replace(each, block=step(each.tracker, each.block))
+
+    rough = fitted("rough", [offline.RELEARNED_HZ], STEPS // 4)
+    advance(partial(offline.relearned, family=rough))
+    first = fitted("first", [offline.RELEARNED_HZ, *[RATE] * 4], STEPS)
+    advance(partial(offline.weighed, family=first))
+    advance(partial(offline.with_envelopes, turn=1))
+    return [first, fitted("second", [offline.REWEIGHED_HZ], STEPS // 2)]
 
 
 def fit_activity(examples: list[Example], checkpoint: Path) -> dict[str, np.ndarray]:
@@ -205,7 +181,7 @@ def fit_activity(examples: list[Example], checkpoint: Path) -> dict[str, np.ndar
         hop = each.block.mixture.acoustics.frames.hop
         for row, image in enumerate(each.truth[:-1]):
             inputs = activity.activity_inputs(each.block, row)
-            power = uniform_filter1d((image**2).sum(0, dtype=float), RATE // 10)
+            power = uniform_filter1d((image.astype(float) ** 2).sum(0), RATE // 10)
             power = power[np.minimum(np.arange(len(inputs)) * hop, LENGTH - 1)]
             speaking = power > _SPEAKING * np.quantile(power, 0.97)
             speaking |= binary_closing(speaking, np.ones(round(_PAUSE_S * RATE / hop) + 1))
@@ -223,15 +199,7 @@ def fit_activity(examples: list[Example], checkpoint: Path) -> dict[str, np.ndar
     return train(network, loss, 1500, checkpoint, 0.01)
 
 
-def fit(
-    examples: list[Example], work: Path
-) -> tuple[perceptrons.Perceptrons, dict[str, np.ndarray]]:
-    """The perceptrons for each `Acoustics`, and the one for activity. Empties `examples`."""
-    groups: dict[str, list[Example]] = {}
-    while examples:
-        each = examples.pop()
-        groups.setdefault(each.block.mixture.acoustics.name, []).append(each)
-    passes = {name: fit_passes(group, work, name) for name, group in groups.items()}
-    return passes, fit_activity(
-        [each for group in groups.values() for each in group], work / "activity.pt"
-    )
+def fit(studio: Studio, work: Path) -> tuple[list[PerceptronFamily], dict[str, np.ndarray]]:
+    """The perceptrons of each pass, and the one for activity."""
+    examples = collect(studio, work)
+    return fit_passes(examples, work), fit_activity(examples, work / "activity.pt")

@@ -8,10 +8,10 @@ import torch
 from optimiser import half_precision, train, with_neighbours
 from scipy import fft
 from torch import nn
+from tracked_talkers import tracked_talkers
 from training_scenes import Studio, microphones
-from training_sounds import RATE, coloured, unit
+from training_sounds import RATE, coloured, colouring, rumble, unit
 
-from casa.models.weights import Weights
 from casa.tracker.evidence import speech
 from casa.tracker.evidence.speech_filter import (
     HIGH_GROUPS,
@@ -22,11 +22,13 @@ from casa.tracker.evidence.speech_filter import (
     N_LAYERS,
     N_LOW,
     N_TAPS,
+    Draft,
     band_product,
     filter_inputs,
 )
 
-LENGTH, CROP, BATCH, STEPS = 96_000, 96, 8, 5000
+LENGTH, CROP, BATCH, STEPS = 96_000, 96, 8, 30_000
+TRACKED = 0.55  # the share of examples that are one talker from the tracker
 POOL, FRESH = 128, 0.7  # examples that are kept, and how many a step replaces: making one is slow
 ROOM_POOL = 48
 
@@ -55,7 +57,7 @@ class SpeechFilter(nn.Module):
         def layers(kind: type[nn.Module], *sizes: int) -> nn.ModuleList:
             return nn.ModuleList(kind(*sizes) for _ in range(N_LAYERS))
 
-        self.low, self.high = nn.Linear(22 * low, width), nn.Linear(10 * high, width)
+        self.low, self.high = nn.Linear(24 * low, width), nn.Linear(12 * high, width)
         self.place = nn.Parameter(0.1 * torch.randn(1, n_groups, width))
         self.near = layers(nn.Linear, 3 * width, width)
         self.gist = layers(nn.Linear, width, gist)
@@ -87,21 +89,35 @@ class SpeechFilter(nn.Module):
 
 
 class Examples:
-    def __init__(self, studio: Studio, first_pass: Weights) -> None:
-        self._studio, self.first_pass, self._pool = studio, first_pass, deque(maxlen=POOL)
+    def __init__(self, studio: Studio, tracked: list[Path]) -> None:
+        self._studio, self._tracked, self._pool = studio, tracked, deque(maxlen=POOL)
         self._talkers, self._noises = deque(maxlen=ROOM_POOL), deque(maxlen=ROOM_POOL)
 
     def batch(self, rng: np.random.Generator) -> list[torch.Tensor]:
         for _ in range(int(FRESH + rng.random()) if self._pool else POOL // 3):
-            self._pool.append(self._example(rng))
+            draw = self._tracked_talker if rng.random() < TRACKED else self._noisy_speech
+            self._pool.append(_example(*draw(rng)))
         rows = []
         for index in rng.choice(len(self._pool), BATCH, replace=False):
-            start = rng.integers(LENGTH // LONG_FRAMES.hop - CROP)
+            start = rng.integers(len(self._pool[index][0]) - CROP)
             rows.append([part[start : start + CROP] for part in self._pool[index]])
         return [torch.stack(part, 1) for part in zip(*rows, strict=True)]
 
-    def _example(self, rng: np.random.Generator) -> list[torch.Tensor]:
-        """The inputs; at one ear the low bins' taps and speech, and the high bands' products."""
+    def _tracked_talker(self, rng: np.random.Generator) -> tuple[Draft, np.ndarray]:
+        """The ear that is scored comes first: each as often as the talker is loud there."""
+        with np.load(self._tracked[rng.integers(len(self._tracked))]) as file:
+            sounds, direct = (file[name].astype(np.float32) for name in ("sounds", "direct"))
+        left, right = sounds[-1].var(axis=1)
+        sounds, length = (
+            sounds[:, :: 1 if rng.random() * (left + right) < left else -1],
+            sounds.shape[2],
+        )
+        size = fft.next_fast_len(length, real=True)
+        gain = colouring(rng, fft.rfftfreq(size, 1 / RATE), rng.uniform(0, 2.5))
+        sound, first, rivals, clean = fft.irfft(fft.rfft(sounds, size) * gain, size)[..., :length]
+        return Draft(sound, first, direct, rivals), clean
+
+    def _noisy_speech(self, rng: np.random.Generator) -> tuple[Draft, np.ndarray]:
         clean, noise = self._close(rng) if rng.random() < 0.68 else self._in_a_room(rng)
         snr_db = rng.uniform(*_RATIOS_DB[rng.choice(3, p=[0.1, 0.78, 0.12])])
         noise = noise * np.float32(10 ** (-snr_db / 20))
@@ -113,24 +129,14 @@ class Examples:
             clean, noise = 0 * clean, unit(noise)
         gains = microphones(rng, _HZ)[: len(clean)]
         clean, noise = fft.irfft(fft.rfft([clean, noise]) * gains).astype(np.float32)
-        if rng.random() < 0.04:
-            rumble = fft.rfft(rng.standard_normal(LENGTH)) * (rng.uniform(15, 45) > _HZ)
-            noise = noise + unit(fft.irfft(rumble)) * np.float32(10 ** rng.uniform(0, 1.3))
-        mixture = clean + noise
-        spectra = speech.FRAMES.analyse(mixture)
-        masks = speech.speech_masks(speech.SpeechState(), spectra, self.first_pass)[1]
-        inputs = filter_inputs(mixture, masks)
-        x, first, target = inputs.mixture[:1], inputs.first[:1], LONG_FRAMES.analyse(clean[:1])
-        pairs = (x, x), (x, first), (first, first), (x, target), (first, target), (target, target)
-        products = np.stack([band_product(*pair)[:, N_LOW:] for pair in pairs], axis=1)
-        scale = np.float32(1 / (clean[0].var() + 0.03 * mixture[0].var()))
-        parts = (
-            inputs.taps[:, 0].transpose(1, 2, 0).copy() * scale**0.5,
-            target[0, :, :N_LOW] * scale**0.5,
-            products * scale,
-        )
-        halved = (torch.from_numpy(each).bfloat16() for each in inputs[:2])
-        return [*halved, *map(torch.from_numpy, parts)]
+        if rng.random() < 0.2:
+            level = (
+                noise.std() * 10 ** rng.uniform(-0.6, 0.6)
+                if rng.random() < 0.85
+                else 10 ** rng.random()
+            )
+            noise = noise + rumble(rng, LENGTH)[: len(clean)] * np.float32(level)
+        return Draft.masked(clean + noise, speech.built_in()), clean
 
     def _close(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         sounds = self._studio.sounds
@@ -150,6 +156,22 @@ class Examples:
         clean, noise = (each[rng.integers(len(each))] for each in (self._talkers, self._noises))
         ears = rng.permutation(2)[: 1 if rng.random() < 0.4 else 2]
         return clean[ears], np.roll(noise[ears], rng.integers(LENGTH), axis=1)
+
+
+def _example(heard: Draft, clean: np.ndarray) -> list[torch.Tensor]:
+    """The inputs; at one ear the low bins' taps and speech, and the high bands' products."""
+    inputs = filter_inputs(heard)
+    x, first, target = inputs.mixture[:1], inputs.first[:1], LONG_FRAMES.analyse(clean[:1])
+    pairs = (x, x), (x, first), (first, first), (x, target), (first, target), (target, target)
+    products = np.stack([band_product(*pair)[:, N_LOW:] for pair in pairs], axis=1)
+    scale = np.float32(1 / (clean[0].var() + 0.03 * heard.sound[0].var()))
+    parts = (
+        inputs.taps[:, 0].transpose(1, 2, 0).copy() * scale**0.5,
+        target[0, :, :N_LOW] * scale**0.5,
+        products * scale,
+    )
+    halved = (torch.from_numpy(each).bfloat16() for each in inputs[:2])
+    return [*halved, *map(torch.from_numpy, parts)]
 
 
 def _slams(rng: np.random.Generator) -> np.ndarray:
@@ -189,7 +211,7 @@ def loss(network: SpeechFilter, batch: list[torch.Tensor]) -> torch.Tensor:
     power, wanted = torch.cat([_power(below), above], 2), torch.cat([_power(target), tt], 2)
     compressed = ((power + 1e-4) ** 0.2 - (wanted + 1e-4) ** 0.2).square().mean((0, 2))
     terms = [
-        (error / 384 + 0.003).log10().mean(),
+        (error / 384 + 0.002).log10().mean(),
         0.6 * (compressed + 0.001).log10().mean(),
         1.5 * _envelope_mismatch(power, wanted),
     ]
@@ -220,7 +242,8 @@ def _envelope_mismatch(power: torch.Tensor, wanted: torch.Tensor) -> torch.Tenso
     return (mismatch * spoken).sum() / (spoken.sum() + 1)
 
 
-def fit(studio: Studio, checkpoint: Path, steps: int = STEPS) -> dict[str, np.ndarray]:
+def fit(studio: Studio, work: Path, steps: int = STEPS) -> dict[str, np.ndarray]:
     torch.manual_seed(0)
-    network, examples = SpeechFilter(), Examples(studio, speech.built_in())
-    return train(network, lambda rng: loss(network, examples.batch(rng)), steps, checkpoint, 0.003)
+    network, examples = SpeechFilter(), Examples(studio, tracked_talkers(studio, work))
+    checkpoint = work / "speech_filter.pt"
+    return train(network, lambda rng: loss(network, examples.batch(rng)), steps, checkpoint, 0.002)

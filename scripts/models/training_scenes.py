@@ -100,12 +100,15 @@ class Studio:
             parts.append(np.array([image, direct], np.float32) * np.float32(scale))
         return Talkers(*np.stack(parts, axis=1), routes, wearer)
 
-    def noise(self, rng: np.random.Generator, where: Surroundings, length: int) -> np.ndarray:
+    def noise(
+        self, rng: np.random.Generator, where: Surroundings, length: int, babble: bool = False
+    ) -> np.ndarray:
         """A few noises, each from one place or from all round, at unit power, (2, length)."""
         total = np.zeros((2, length), np.float32)
         for _ in range(rng.choice([1, 1, 1, 2, 2, 3, 4])):
-            spectrum, heard = fft.rfft(self.sounds.noise(rng, length)), 0
-            places = rng.choice([1, 1, 2, 4, 6])
+            sound = (self.sounds.babble if babble else self.sounds.noise)(rng, length)
+            spectrum, heard = fft.rfft(sound), 0
+            places = rng.choice([4, 6] if babble else [1, 1, 2, 4, 6])
             for _ in range(places):
                 response = _noise_response(rng, where, diffuse=places > 2)
                 shift = np.exp(

@@ -31,6 +31,23 @@ def unit(sound: np.ndarray) -> np.ndarray:
     return (sound / (sound.std() + 1e-9)).astype(np.float32)
 
 
+def rumble(rng: np.random.Generator, length: int) -> np.ndarray:
+    """Ventilation or far traffic, which clips of noise have mostly lost, (2, length).
+
+    The ears hear nearly the same of it.
+    """
+    hz, top_hz = fft.rfftfreq(length, 1 / RATE), np.exp(rng.uniform(3, 4.8))
+    shape = (
+        1
+        / (1 + (hz / top_hz) ** rng.uniform(2, 6))
+        / (1 + (rng.uniform(0, 0.8) * top_hz / (hz + 1)) ** 4)
+    )
+    common, apart = fft.rfft(rng.standard_normal((2, length), np.float32)) * shape
+    apart *= hz / 500 + rng.uniform(0, 0.1)
+    sound = fft.irfft([common + apart, common - apart], length)
+    return unit(sound * _wavering(rng, length, rng.uniform(0, 0.4)))
+
+
 class Sounds:
     """Folders of 16 kHz files: one a talker, and one a noise."""
 

@@ -5,11 +5,12 @@ import sys
 
 import pytest
 
+from codebook.compute import streamed
 from codebook.fingerprint import _definitions, fingerprint
 
 HELPERS = """
 from typing import NamedTuple
-from casa.compute import inlined
+from casa.compute import inlined, streamed
 SCALE = 2
 class Pair(NamedTuple):
     first: int
@@ -119,3 +120,24 @@ def test_a_fingerprint_follows_what_the_kernel_uses(tmp_path, monkeypatch, old, 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_pool_forked_after_a_separation_works(tmp_path):
     assert python(FORK, tmp_path, NUMBA_NUM_THREADS="2") == ["True True"]
+
+
+@pytest.mark.parametrize("most", [1, 2, 8])
+def test_a_stream_is_in_order_and_runs_only_a_little_ahead(most):
+    begun = []
+
+    def square(number):
+        begun.append(number)
+        return number**2
+
+    stream = streamed(square, range(100), most)
+    assert [next(stream) for _ in range(5)] == [0, 1, 4, 9, 16]
+    stream.close()
+    assert 5 <= len(begun) <= 5 + most
+
+
+def test_a_stream_raises_where_the_work_failed():
+    stream = streamed(lambda number: 1 / number, [2, 1, 0, 4], 2)
+    assert [next(stream), next(stream)] == [0.5, 1]
+    with pytest.raises(ZeroDivisionError):
+        next(stream)

@@ -1,8 +1,8 @@
-"""The speech in a block of sound, with hindsight: a second pass after `speech`.
+"""The speech in a block of sound, with hindsight: a second pass over a first estimate.
 
-The first pass's speech is resynthesised and analysed anew in longer frames. A network that looks
-both ways in time then corrects it. Below 2 kHz it adds complex multiples of each bin and of its
-neighbours, which also repairs the phase. Above, it gives real gains to bands.
+That estimate is the masked sound of `speech`, or one talker from the tracker's Wiener filter. A
+network that looks both ways in time corrects it. Below 2 kHz it adds complex multiples of each bin
+and of its neighbours, which also repairs the phase. Above, it gives real gains to bands.
 `scripts/models/train_speech_filter.py` trains it.
 """
 
@@ -26,10 +26,10 @@ MODEL_PATH = Path(__file__).with_name("speech_filter.npz")
 LONG_FRAMES = Stft(768, 256)
 INPUTS = (
     "level", "speech_level", "over_usual_noise", "over_near_noise", "noise_contrast",
-    "speech_contrast", "share", "direct", "unsteadiness", "two_ears",
+    "speech_contrast", "share", "direct", "unsteadiness", "two_ears", "in_a_beam", "rivals",
     "harmonics", "phase_shift", "detuning", "earlier", "later", "below", "above",
 )  # fmt: skip
-"""Those after `two_ears` are for the low bins only, and those after `phase_shift` are complex."""
+"""Those after `rivals` are for the low bins only, and those after `phase_shift` are complex."""
 
 N_LOW, N_HIGH, HIGH_WIDTH = 96, 72, 4
 LOW_GROUPS, HIGH_GROUPS, N_TAPS, N_LAYERS = 16, 6, 6, 2
@@ -43,6 +43,32 @@ _BELLS = np.exp(-0.5 * ((_HZ[:128, None] - _HZ[:128]) / 130) ** 2)
 _ENVELOPE = (_BELLS / _BELLS.sum(0)).astype(np.float32)
 _ADVANCE = np.exp(2j * np.pi * np.arange(N_LOW) * LONG_FRAMES.hop / LONG_FRAMES.size)
 _NEAR_FRAMES = 21
+
+
+class Draft(NamedTuple):
+    """A sound, and a first estimate of the speech in it.
+
+    Attributes
+    ----------
+    sound, first : (n_channels, n_samples)
+    direct : (n_frames, n_bins)
+        As in `SpeechMasks`.
+    rivals : (n_channels, n_samples), optional
+        The other talkers, if `sound` is a beam at one of them.
+    """
+
+    sound: Floats
+    first: Floats
+    direct: Floats
+    rivals: Floats | None = None
+
+    @classmethod
+    def masked(cls, samples: Floats, weights: Weights) -> "Draft":
+        """With all speech as one, as the network of `speech` finds it."""
+        masks = speech.speech_masks(speech.SpeechState(), speech.FRAMES.analyse(samples), weights)[
+            1
+        ]
+        return cls(samples, speech.FRAMES.apply(samples, masks.speech), masks.direct)
 
 
 class FilterInputs(NamedTuple):
@@ -71,21 +97,19 @@ def built_in() -> Weights:
 
 def find_speech(samples: Floats) -> Floats:
     """Both passes, with the built-in weights, on (n_channels, n_samples)."""
-    spectra = speech.FRAMES.analyse(samples)
-    masks = speech.speech_masks(speech.SpeechState(), spectra, speech.built_in())[1]
-    return filter_speech(samples, masks, built_in())
+    return filter_speech(Draft.masked(samples, speech.built_in()), built_in())
 
 
-def filter_speech(samples: Floats, masks: speech.SpeechMasks, weights: Weights) -> Floats:
-    """The speech in (n_channels, n_samples), given the first pass's masks. Ears share a filter."""
-    inputs = filter_inputs(samples, masks)
+def filter_speech(heard: Draft, weights: Weights) -> Floats:
+    """The speech, (n_channels, n_samples). The ears share a filter."""
+    inputs = filter_inputs(heard)
     low, high = network(weights, inputs.low, inputs.high)
     result, factors = np.empty_like(inputs.mixture), low[1::2] + np.complex64(1j) * low[2::2]
     result[..., :N_LOW] = (inputs.taps[1] + (factors[:, None] * inputs.taps).sum(0)) * _gate(low[0])
     gate, added = np.take(high, _BAND_OF_BIN[N_LOW:] - N_LOW, axis=2)
     upper = inputs.first[..., N_LOW:] + added * inputs.mixture[..., N_LOW:]
     result[..., N_LOW:] = upper * _gate(gate)
-    return LONG_FRAMES.synthesise(result, samples.shape[1])
+    return LONG_FRAMES.synthesise(result, heard.sound.shape[1])
 
 
 def network(weights: Weights, low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -108,19 +132,18 @@ def network(weights: Weights, low: Floats, high: Floats) -> tuple[Floats, Floats
     )
 
 
-def filter_inputs(samples: Floats, masks: speech.SpeechMasks) -> FilterInputs:
+def filter_inputs(heard: Draft) -> FilterInputs:
     """The level does not matter."""
-    mixture = LONG_FRAMES.analyse(samples)
-    first = LONG_FRAMES.analyse(speech.FRAMES.apply(samples, masks.speech))
+    mixture, first = LONG_FRAMES.analyse(heard.sound), LONG_FRAMES.analyse(heard.first)
     power, spoken = band_product(mixture, mixture), band_product(first, first)
     shared = band_product(mixture, first)
     level = spoken.mean() + np.float32(0.01) * np.mean(power**0.25) ** 4 + np.float32(1e-12)
     floor = np.float32(1e-5) * level
     noise = np.maximum(power - 2 * shared + spoken, 0) + floor
-    heard = (power.max(1, keepdims=True) > floor).astype(np.float32)
+    sounding = (power.max(1, keepdims=True) > floor).astype(np.float32)
     power, spoken = power + floor, spoken + floor
 
-    pause = np.square(np.square(noise / (noise + 2 * spoken))) * heard + np.float32(1e-6)
+    pause = np.square(np.square(noise / (noise + 2 * spoken))) * sounding + np.float32(1e-6)
     usual = (pause * noise).sum(0) / pause.sum(0)
     near = (_nearby(pause * noise) + np.float32(0.01) * usual) / (_nearby(pause) + np.float32(0.01))
     logs = (np.float32(0.25) * np.log(each / level) for each in (power, spoken, noise, usual, near))
@@ -133,9 +156,11 @@ def filter_inputs(samples: Floats, masks: speech.SpeechMasks) -> FilterInputs:
         2 * (log_noise - log_near) + 0.5,
         0.7 * (log_spoken - 0.25 * np.log(spoken.mean(0) / level)) + 0.7,
         2 * (shared / power).clip(-0.5, 1.5) - 0.7,
-        2 * np.take(masks.direct, _SHORT_BIN, axis=1) - 0.5,
+        2 * np.take(heard.direct, _SHORT_BIN, axis=1) - 0.5,
         3 * (log_usual - (pause * log_noise).sum(0) / pause.sum(0)) - 0.8,
-        np.float32(len(samples) > 1),
+        np.float32(len(mixture) > 1),
+        np.float32(heard.rivals is not None),
+        _rivalry(heard.rivals, power),
     ]
     planes = list(np.broadcast_arrays(*parts))
     taps, fine = _fine_structure(mixture, first, floor)
@@ -151,6 +176,14 @@ def filter_inputs(samples: Floats, masks: speech.SpeechMasks) -> FilterInputs:
 def band_product(one: Complexes, other: Complexes) -> Floats:
     """The mean of Re(one other*) over the channels and each band, (n_frames, N_LOW + N_HIGH)."""
     return (one.real * other.real + one.imag * other.imag).mean(0) @ _POOLING
+
+
+def _rivalry(rivals: Floats | None, power: Floats) -> Floats | np.float32:
+    """How the other talkers compare with the sound's `power`; 0 where they are silent."""
+    if rivals is None or not rivals.any():
+        return np.float32(0)
+    spectra = LONG_FRAMES.analyse(rivals)
+    return np.float32(0.4) * np.log1p(30 * band_product(spectra, spectra) / power)
 
 
 def _fine_structure(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
-from scipy.sparse import csr_array
 
 from casa.filterbanks.stft import Stft
 from casa.tracker.evidence.direction_map import STEP_S
@@ -46,9 +45,7 @@ class Guide:
         power = (spectra.real**2 + spectra.imag**2).sum(0) + np.float32(1e-12)
         n_frames = frames.count_frames(samples.shape[1])
         apart = np.arange(len(power)) * FRAMES.hop - np.arange(n_frames)[:, None] * frames.hop
-        pooling = csr_array(
-            np.maximum(1 - (2 * apart / frames.size) ** 2, 0, dtype=np.float32) ** 2
-        )
+        pooling = np.maximum(1 - (2 * apart.astype(np.float32) / frames.size) ** 2, 0) ** 2
         place, total = frames.frequencies_hz / FRAMES.frequencies_hz[1], pooling @ power
         below = np.minimum(place.astype(np.intp), power.shape[1] - 2)
         onward = (place - below).astype(np.float32)

@@ -7,7 +7,6 @@ import numpy as np
 
 import hrtf
 from casa.tracker.hermitian import Angles, Floats, diffuse_field, with_coherence
-from casa.tracker.spatial.acoustics import DRY
 from casa.tracker.spatial.cacgmm import ClassPosterior, UnitBins, e_step, even_shares, m_step
 from casa.tracker.spatial.covariances import SpatialCovariances
 from casa.tracker.spatial.gauss_newton import Steer, refine_direction, steer_with_probes
@@ -22,7 +21,7 @@ _REFINE_AT = (1, 3, 6, 9)  # passes of EM
 _LEAKS_DB = (-39.5, -36.0)  # where the head's weight leaves 1, and where it reaches 0
 _PRECISE_DB = -29.0  # the leak up to which the standard errors of the angles hold
 _CROWDING_DB = 5.0  # what each talker after the second adds, since none is ever quite alone
-_LEAK_BINS = np.arange(16, 272).reshape(-1, 8)  # 250 to 4,250 Hz, in cells
+_LEAK_CELLS = 2, 34  # of 125 Hz each
 _LOUD, _ALONE = 0.2, 0.02  # the share of cells that count, and of those with only one talker
 
 
@@ -62,13 +61,13 @@ def fit_spatial_model(
     the covariances stay as they start.
     """
     angles = [_held_if_still(at, bins.acoustics.still_deg) for at in angles]
-    shares, dry = even_shares(bins, len(angles) + 1), bins.acoustics == DRY
+    shares = even_shares(bins, len(angles) + 1)
 
     def outline(at: Angles) -> Floats:
         return _with_phase(head.smoothed.steering(at[0], bins.acoustics.frames.size), head.phase)
 
-    if not (head.own and dry and angles):
-        return _learn(bins, outline, angles, shares, head.phase, refine=refine, move=dry)
+    if not (head.own and bins.acoustics.direction_steps and angles):
+        return _learn(bins, outline, angles, shares, head.phase, refine=refine, move=True)
     measured, steer = _fit_measured(bins, head.own, angles, shares, head.phase, refine)
     directions, weight = measured.directions, measured.directions.head_weight
     if weight == 1:
@@ -99,7 +98,7 @@ def _fit_measured(
     def blurred(blur: float) -> Floats:
         return _blurred(blur * (0.1 + hz / 4000))
 
-    for blur in _MEASURED_BLURS if refine else ():
+    for blur in _MEASURED_BLURS[: bins.acoustics.direction_steps] if refine else ():
         probed = [steer_with_probes(steer, at, 2) for at in angles]
         steerings = [steering for steering, _ in probed]
         spatial = _covariances(bins, steerings, angles, [blurred(blur)] * len(angles), phase)
@@ -127,9 +126,11 @@ def _leak_db(bins: UnitBins, steerings: list[Floats]) -> float:
 
     Reverberation, noise and a head that is a little off all fill the null.
     """
-    z, power = bins.products[..., _LEAK_BINS], bins.power[:, _LEAK_BINS]
+    width = bins.acoustics.frames.size // 128
+    cells = np.arange(*_LEAK_CELLS)[:, None] * width + np.arange(width)
+    z, power = bins.products[..., cells], bins.power[:, cells]
     orthogonal = z[:, [1, 0, 2, 3]] * np.array([1, 1, -2, -2], np.float32)[:, None, None] / 4
-    leaks = [((each[..., _LEAK_BINS] * orthogonal).sum(1) * power).sum(2) for each in steerings]
+    leaks = [((each[..., cells] * orthogonal).sum(1) * power).sum(2) for each in steerings]
     whole = power.sum(2)
     shares = (leaks / whole)[:, whole >= np.quantile(whole, 1 - _LOUD, axis=0)]
     owner, least = shares.argmin(0), shares.min(0)
@@ -160,7 +161,7 @@ def _learn(
         if not refine:
             continue
         spatial = m_step(spatial, classes.scatter, max(1, round(width_hz / hz[1])))
-        if move and index in _REFINE_AT:
+        if move and index in _REFINE_AT[: bins.acoustics.direction_steps]:
             probed = (steer_with_probes(steer, at, 1)[1] for at in angles)
             angles = [
                 refine_direction(bins, classes.masks, spatial, k, angles, probes)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,18 +67,14 @@ class SpeechModel:
         upper, lower = hz[:, None] + hz[1] / 2, hz[:, None] - hz[1] / 2
         pooling = np.maximum(np.minimum(upper, edges[1:]) - np.maximum(lower, edges[:-1]), 0)
         spreading = np.array([np.interp(hz, centres, row) for row in np.eye(len(centres))])
-        transitions = np.maximum(book.transition_matrix(), np.float32(1e-9))
-        for _ in range(int(np.log2(max(frames.hop / book.analysis.hop, 1)))):
-            transitions = transitions @ transitions
-        if not memory:
-            transitions = np.tile(book.frequency.astype(np.float32), (len(transitions), 1))
+        doublings = int(np.log2(max(frames.hop / book.analysis.hop, 1)))
         return cls(
             book.spectra_db * NEPERS_A_DB,
             np.maximum(book.noise_db, 3).astype(np.float32) ** 2 * NEPERS_A_DB**2,
             edges[1:] < 0.95 * bandwidth_hz,
             10 ** (book.analysis.floor_db / 10),
             centres,
-            MarkovChain.of(book.frequency, transitions),
+            _chain(book, doublings if memory else None),
             (pooling / pooling.sum(0)).astype(np.float32),
             spreading.astype(np.float32),
         )
@@ -120,6 +117,16 @@ class SpeechModel:
         colour = observed.mean(0) - usual @ self.entries / usual.sum() if usual.any() else 0
         nearest = self._errors(observed - colour, precision)[0].argmax(1)
         return (precision * (observed - self.entries[nearest])).sum(0) / precision.sum(0)
+
+
+@lru_cache(4)
+def _chain(book: Codebook, doublings: int | None) -> MarkovChain:
+    """Over 2 ** `doublings` of the codebook's frames, or with None over so many that it forgets."""
+    if doublings is None:
+        usual = book.frequency.astype(np.float32)
+        return MarkovChain.of(book.frequency, np.tile(usual, (len(usual), 1)))
+    transitions = np.maximum(book.transition_matrix(), np.float32(1e-9))
+    return MarkovChain.of(book.frequency, np.linalg.matrix_power(transitions, 2**doublings))
 
 
 def follow_envelopes(

@@ -7,6 +7,7 @@ from threading import get_ident
 import numpy as np
 
 from casa.tracker.evidence.harmonics import harmonic_ripple
+from casa.tracker.evidence.reverberation import tail
 from casa.tracker.hermitian import TINY, Floats
 from casa.tracker.spectral.envelopes import Envelope, SpeechModel
 from casa.tracker.spectral.noise_dictionary import NoiseDictionary
@@ -40,7 +41,8 @@ def feature_planes(
             np.exp(envelopes[k].mean @ speech.spreading, out=modelled[k])
         else:
             modelled[k] = noise.fit(expected[k] + TINY)
-    totals = expected.sum(0), averages.sum(0), modelled.sum(0)
+    tails = np.stack([tail(each, frames) for each in expected])
+    totals = expected.sum(0), averages.sum(0), modelled.sum(0), tails.sum(0)
 
     guide = mixture.guide
     shared = {
@@ -52,12 +54,10 @@ def feature_planes(
     }
     shared = {name: np.log(np.maximum(power, TINY)) for name, power in shared.items()}
 
-    energy, whole = expected.sum(2), mixture.power.sum()
-    shared["noisiness"] = 0.4 * np.log(energy[-1].sum() / whole + np.float32(1e-4)) + 1.5
-    shared["directness"] = 4 * np.vdot(mixture.power, guide.direct) / whole - 2
+    energy = expected.sum(2)
     shares = 0.4 * np.log(energy / energy.sum(0) + np.float32(1e-3)) + 1
     shared["frequency"] = np.log((frames.frequencies_hz[: len(mixture.floor)] + 50) / 700) / 1.5
-    shared["exact"], shared["clip"] = exact, 0
+    shared["exact"] = exact
 
     @cache
     def shared_planes(_thread: int) -> Floats:
@@ -78,6 +78,8 @@ def feature_planes(
             "variance": fit.variance[k],
             "envelope": modelled[k],
             "wide": usual * (expected[k] @ (1 / usual / len(usual)))[:, None],
+            "tail": tails[k],
+            "rest_tail": totals[3] - tails[k],
             "rest": totals[0] - expected[k],
             "rest_average": totals[1] - averages[k],
             "rest_envelope": totals[2] - modelled[k],
@@ -97,7 +99,16 @@ def feature_planes(
             trust = np.sqrt(averages[k] / totals[1])
             plane["harmonics"] += harmonic_ripple(plane["expected"] - plane["band"], trust, frames)
         plane["deviation"][:] = envelopes[k].deviation @ speech.spreading - 1 if voice else 0
-        plane["point"][:] = k < len(expected) - 1
         return planes
 
     return planes_of
+
+
+def conditions(mixture: MixtureBins, fit: GaussianFit) -> Floats:
+    """Each source's `CONDITIONS`, (n_sources, n_conditions)."""
+    expected, acoustics = fit.posterior.expected, mixture.acoustics
+    noisiness = 0.25 * np.log(expected[-1].sum() / mixture.power.sum() + 1e-4) + 0.8
+    row = [1, acoustics.room - 0.5, np.log2(acoustics.frames.size / 2048) / 2, noisiness, 0]
+    result = np.tile(np.array(row, np.float32), (len(expected), 1))
+    result[-1, -1] = 1
+    return result

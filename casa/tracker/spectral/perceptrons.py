@@ -6,9 +6,10 @@ small perceptron weighs them. `scripts/models/train_perceptrons.py` fits it, for
 after the Wiener filter.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +23,14 @@ WEIGHTS_PATH = Path(__file__).with_name("perceptrons.npz")
 
 PLANES = (
     "average", "expected", "wiener", "residual", "variance", "envelope", "band", "harmonics",
-    "wide", "usual", "rest", "rest_average", "rest_envelope", "background", "floor",
-    "noise", "speech", "direct",
-    "deviation", "frequency", "point", "exact", "clip", "heard", "present", "others_present",
-    "share", "noisiness", "directness",
+    "wide", "usual", "tail", "rest", "rest_average", "rest_envelope", "rest_tail", "background",
+    "floor", "noise", "speech", "direct",
+    "deviation", "frequency", "exact", "heard", "present", "others_present", "share",
 )  # fmt: skip
 """Natural logarithms of powers, which count against the mixture's, then plain numbers."""
+
+CONDITIONS = ("one", "room", "frame_length", "noisiness", "is_background")
+"""What stays the same over a source's block. The weights are linear in these."""
 
 _N_POWERS = PLANES.index("deviation")
 _AROUND = [(t, f) for t in (-1, 0, 1) for f in (-1, 0, 1) if t or f]
@@ -48,7 +51,9 @@ INPUTS = (*(f"{PLANES[plane]}[t{t:+},f{f:+}]" for plane, t, f in _TAPS), "one")
 
 N_INPUTS = len(INPUTS)
 MOST_CHANGE = 8.0
-_BINS_AT_ONCE = 2048  # their inputs stay in the cache
+_BINS_AT_ONCE = 3000  # their inputs stay in the cache
+_TILE = 256  # BLAS multiplies matrices this small without copying them first
+_ZEROS = np.zeros(64 * _BINS_AT_ONCE, np.float32)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,10 +64,15 @@ class Perceptron:
 
     def output(self, values: Floats) -> Floats:
         """From (n_inputs, n) to (n,)."""
+        whole = values.shape[1] // _TILE * _TILE
+        tiles = values[:, :whole].reshape(len(values), -1, _TILE).swapaxes(0, 1)
+        return np.concatenate([self._through(each).ravel() for each in (tiles, values[:, whole:])])
+
+    def _through(self, values: Floats) -> Floats:
         for layer in self.layers[:-1]:
             values = layer @ values
             # Against an array of zeros, NumPy is four times as fast as against the number.
-            np.maximum(values, _zeros(values.shape), out=values)
+            np.maximum(values, _ZEROS[: values.size].reshape(values.shape), out=values)
         return self.layers[-1][0] @ values
 
     def variance(self, planes: Floats, mixture: Floats) -> Floats:
@@ -75,37 +85,33 @@ class Perceptron:
         return np.exp(planes[0] + np.clip(change, -MOST_CHANGE, MOST_CHANGE))
 
 
-@lru_cache(16)
-def _zeros(shape: tuple[int, ...]) -> Floats:
-    return np.zeros(shape, np.float32)
+@dataclass(frozen=True, slots=True, eq=False)
+class PerceptronFamily:
+    """A perceptron for any `CONDITIONS`. Its layers are (n_conditions, n_out, n_in)."""
+
+    layers: tuple[Floats, ...]
+
+    def under(self, conditions: Floats) -> Perceptron:
+        return Perceptron(tuple(np.tensordot(conditions, layer, 1) for layer in self.layers))
 
 
-Perceptrons = Mapping[str, Sequence[Perceptron]]
-"""For the name of each `Acoustics`, one perceptron a pass."""
+@cache
+def load_perceptrons(path: Path = WEIGHTS_PATH) -> Sequence[PerceptronFamily]:
+    """One for each pass."""
+    weights = load_weights(path, INPUTS + CONDITIONS)
+    return [
+        PerceptronFamily(tuple(weights[name] for name in names))
+        for _, names in groupby(sorted(weights), lambda name: name.split("_")[0])
+    ]
 
 
-def load_perceptrons(path: Path = WEIGHTS_PATH) -> Perceptrons:
-    layers: dict[str, dict[int, dict[int, Floats]]] = {}
-    for name, layer in load_weights(path, INPUTS).items():
-        acoustics, turn, depth = name.split("_")
-        layers.setdefault(acoustics, {}).setdefault(int(turn), {})[int(depth)] = layer
-    return {
-        acoustics: [
-            Perceptron(tuple(each[depth] for depth in sorted(each)))
-            for _, each in sorted(passes.items())
-        ]
-        for acoustics, passes in layers.items()
-    }
-
-
-def save_perceptrons(path: Path, perceptrons: Perceptrons) -> None:
+def save_perceptrons(path: Path, passes: Sequence[PerceptronFamily]) -> None:
     arrays = {
-        f"{acoustics}_{turn}_{depth}": layer
-        for acoustics, passes in perceptrons.items()
-        for turn, perceptron in enumerate(passes)
-        for depth, layer in enumerate(perceptron.layers)
+        f"{turn}_{depth}": layer
+        for turn, family in enumerate(passes)
+        for depth, layer in enumerate(family.layers)
     }
-    save_weights(path, INPUTS, arrays)
+    save_weights(path, INPUTS + CONDITIONS, arrays)
 
 
 def inputs(planes: Floats, mixture: Floats, frames: slice) -> Floats:

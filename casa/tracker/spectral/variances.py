@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from casa.compute import in_threads, kernel
 from casa.tracker.hermitian import TINY, Floats
-from casa.tracker.spatial.acoustics import DRY, Acoustics
+from casa.tracker.spatial.acoustics import Acoustics
 from casa.tracker.spatial.cacgmm import UnitBins
 from casa.tracker.spatial.covariances import SpatialCovariances
 from casa.tracker.spatial.guide import Guide
@@ -19,7 +19,7 @@ _WIDE = 0.003
 _NOISE_POWER = 1.3  # of the network's share, which errs on the side of noise
 _WIDE_NOISE = 0.3
 _PASSING_DEG = 5.0
-_VOICE_HZ = (60, 1000)
+_VOICE_HZ = (60, 85, 1000)  # the lowest pitch, a low one, and the top of most of the power
 _MOST_RUMBLE = 3.0  # times the mean power there, that a talker keeps whole in a bin below
 _DEPTHS_DB = (10.0, 17.0)
 _CLEAN = (0.002, 0.004)  # the background's share of the power: negligible, and no longer so
@@ -116,13 +116,17 @@ def learning_pass(
 
 
 def without_rumble(mixture: MixtureBins, variance: Floats) -> Floats:
-    """Below the lowest pitch, what outweighs a talker's speech goes to the background."""
-    lowest, top = np.searchsorted(mixture.acoustics.frames.frequencies_hz, _VOICE_HZ)
+    """Under the pitch of voices, the background takes what is seldom speech, or outweighs it."""
+    hz = mixture.acoustics.frames.frequencies_hz
+    lowest, low_voice, top = np.searchsorted(hz, _VOICE_HZ)
+    low, power = variance[:-1, :, :low_voice], mixture.power[:, :low_voice]
+    spoken = (power * mixture.guide.speech[:, :low_voice]).sum(0) / power.sum(0)
+    kept = np.tile(np.minimum(np.float32(1.1) * spoken, 1) ** 3, (len(low), 1, 1))
     most = _MOST_RUMBLE * variance[:-1, :, lowest:top].mean((1, 2), keepdims=True)
-    low, result = variance[:-1, :, :lowest], variance.copy()
-    kept = np.minimum(most / low.mean(1, keepdims=True), 1) ** 2
-    result[:-1, :, :lowest] = low * kept + TINY
-    result[-1, :, :lowest] += (low * (1 - kept)).sum(0)
+    kept[..., :lowest] *= np.minimum(most / low[..., :lowest].mean(1, keepdims=True), 1) ** 2
+    result = variance.copy()
+    result[:-1, :, :low_voice] = low * kept + TINY
+    result[-1, :, :low_voice] += (low * (1 - kept)).sum(0)
     return result
 
 
@@ -139,7 +143,7 @@ def null_depth(mixture: MixtureBins, fit: GaussianFit) -> float:
 def determined(mixture: MixtureBins, fit: GaussianFit, directions: FittedDirections) -> Floats:
     """How far two ears can cancel every source, so that spectra add nothing: 0 to 1, a frame."""
     angles, power = directions.angles, fit.variance.mean((1, 2))
-    clean = np.interp(power[-1] / power.sum(), _CLEAN, [1, 0]) * (mixture.acoustics == DRY)
+    clean = np.interp(power[-1] / power.sum(), _CLEAN, [1, 0]) * (1 - mixture.acoustics.room)
     few = (1, 1, directions.head_weight, 0)[min(len(angles), 3)]
     result = np.full(len(mixture.power), few * clean, np.float32)
     if len(angles) == 2 and max(at.shape[1] for at in angles) > 1:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy  # Its parts load when first used, and most runs enrol nobody.
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from casa.estimate.types import voice_name
 from casa.tracker.evidence.voice import VoiceModel
@@ -34,6 +34,8 @@ def recognise(
 ) -> dict[str, int]:
     """Which of the talkers' `voices` is each person's. Unless all are `sure` to be there, a person
     whom no talker is like enough gets none. The number of `others` hints at how many are there."""
+    if not people:
+        return {}
     odds = np.zeros((len(people), len(voices)))
     for row, person in zip(odds, people.values(), strict=True):
         row[:] = [model.same_person(person, voice) for voice in voices]
@@ -41,7 +43,8 @@ def recognise(
     if others is not None and not sure:
         unnamed = len(voices) - len(recognise(model, people, voices))
         odds += _COUNTED_RIGHT * np.sign(unnamed - others)
-    pairs = zip(*linear_sum_assignment(odds if sure else odds.clip(0), maximize=True), strict=True)
+    best = scipy.optimize.linear_sum_assignment(odds if sure else odds.clip(0), maximize=True)
+    pairs = zip(*best, strict=True)
     return {
         list(people)[row]: int(talker) for row, talker in pairs if sure or odds[row, talker] > 0
     }

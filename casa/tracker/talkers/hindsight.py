@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logsumexp
 
 from casa.tracker.evidence.voice import log_evidence, log_odds_alike
 from casa.tracker.hermitian import Angles
@@ -78,7 +77,7 @@ class Search:
         path, best = (np.arange(len(record.best)), lineage(record)), state.log_weight.argmax()
         wearer = np.r_[np.flatnonzero(state.talkers[best, :, WEARER]), NOBODY][0]
         return Account(
-            float(logsumexp(state.log_weight))
+            float(np.logaddexp.reduce(state.log_weight))
             - self.talker_cost * int((state.talkers[best, :, LATEST] >= 0).sum()),
             record.owner[path].astype(np.intp),
             record.behind[path],

@@ -8,13 +8,14 @@ from scipy.linalg import block_diag, sqrtm
 
 import hrtf
 from casa.errors import CasaError
+from casa.filterbanks.stft import Stft
 from casa.models.weights import save_weights
 from casa.tracker.evidence.cues import FRAMES, find_cues
 from casa.tracker.evidence.densities import density, direction_models, evidence
 from casa.tracker.evidence.harmonics import harmonic_ripple
 from casa.tracker.hermitian import outer_products
 from casa.tracker.spatial import gauss_newton
-from casa.tracker.spatial.acoustics import DRY
+from casa.tracker.spatial.acoustics import Acoustics
 from casa.tracker.spatial.cacgmm import UnitBins, e_step, even_shares
 from casa.tracker.spatial.covariances import SpatialCovariances
 from casa.tracker.spatial.guide import Guide
@@ -23,6 +24,7 @@ from casa.tracker.spatial.steering import SmoothedHrtf, measured_steering
 from casa.tracker.spectral import perceptrons
 
 N_FRAMES, N_BINS = 150, 513
+DRY = Acoustics(0.0, Stft(1024, 512))
 
 
 def complex_noise(rng, *shape):
@@ -174,15 +176,25 @@ def test_the_perceptrons_inputs_are_shifted_planes_against_the_mixture():
 
 
 def test_perceptrons_come_back_from_a_file_in_order_and_only_for_their_inputs(tmp_path):
-    path, built_in = tmp_path / "weights.npz", perceptrons.load_perceptrons()
-    perceptrons.save_perceptrons(path, {"dry": [*built_in["dry"], *built_in["room"]] * 3})
-    loaded = perceptrons.load_perceptrons(path)["dry"]
-    shapes = [(32, len(perceptrons.INPUTS)), (16, 32), (1, 16)]
-    assert [layer.shape for layer in loaded[10].layers] == shapes
-    np.testing.assert_array_equal(loaded[10].layers[1], built_in["room"][0].layers[1])
-    save_weights(path, perceptrons.INPUTS[::-1], {"dry_0_0": loaded[0].layers[0]})
+    first, second = perceptrons.load_perceptrons()
+    perceptrons.save_perceptrons(tmp_path / "turned.npz", [second, first, first])
+    loaded = perceptrons.load_perceptrons(tmp_path / "turned.npz")
+    for found, wanted in zip(loaded, [second, first, first], strict=True):
+        assert all(map(np.array_equal, found.layers, wanted.layers))
+    save_weights(tmp_path / "other.npz", perceptrons.INPUTS[::-1], {"0_0": first.layers[0]})
     with pytest.raises(CasaError, match="trained on the inputs"):
-        perceptrons.load_perceptrons(path)
+        perceptrons.load_perceptrons(tmp_path / "other.npz")
+
+
+@pytest.mark.parametrize("n_bins", [1, 256, 700])
+def test_a_perceptron_of_the_family_has_weights_that_are_linear_in_the_conditions(n_bins):
+    rng, family = np.random.default_rng(0), perceptrons.load_perceptrons()[0]
+    conditions = rng.normal(size=len(perceptrons.CONDITIONS)).astype(np.float32)
+    values = inputs = rng.normal(size=(perceptrons.N_INPUTS, n_bins)).astype(np.float32)
+    for depth, layer in enumerate(family.layers):
+        values = np.einsum("c,coi,in->on", conditions, layer, values.clip(0) if depth else values)
+    found = family.under(conditions).output(inputs)
+    np.testing.assert_allclose(found, values[0], atol=1e-4 * abs(values).max())
 
 
 def test_masked_harmonics_are_filled_in_from_the_pitch():
