@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 import typer
 
+from casa.separation.notes import subject
+
 
 def complain(message: str) -> None:
     """Print an error."""
@@ -32,7 +34,9 @@ def messages_on_stderr() -> Iterator[None]:
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        about, message = subject.get(), record.getMessage()
+        message = message if about in message else f"{about}: {message}"
+        _say(("warning: " if record.levelno >= logging.WARNING else "") + message)
 
 
 def _say(message: str) -> None:

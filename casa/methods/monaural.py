@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from casa.compute import in_threads, thread_count
+from casa.compute import in_threads, streamed
 from casa.errors import InputError
 from casa.estimate.signal import Signal, overlapping_blocks
 from casa.estimate.types import BACKGROUND, SourceEstimate, voice_name
@@ -30,7 +30,7 @@ from vmp_backend.nodes.protocol import Node
 from vmp_backend.published.averaging import average_models
 from vmp_backend.published.mixture import GaussianMixture
 
-_BLOCK, _OVERLAP = 14 * RATE, RATE // 2
+_BLOCK, _OVERLAP = 16 * RATE, RATE // 2
 _MOST_AT_ONCE = 4  # blocks in memory
 _LOWEST_LEVEL = 1e-9
 _RUMBLE_BINS, _WORD_FRAMES, _LEAST_SPEECH = 4, 20, 0.03
@@ -106,21 +106,19 @@ def _voices(signal: Signal, talkers: dict[str, SpectralModel]) -> Iterator[Sourc
     if not talkers:
         yield from (SourceEstimate.of_sounds(*span, {}) for span in spans)
         return
-    separator, at_once = BlockSeparator(list(talkers.values())), min(thread_count(), _MOST_AT_ONCE)
-    heard = False
-    for first in range(0, len(spans), at_once):
-        group = spans[first : first + at_once]
-        blocks = [signal.read(*span) for span in group]
-        for span, samples, voice in zip(
-            group, blocks, in_threads(find_speech, blocks), strict=True
-        ):
-            heard = heard or _holds_a_word(voice, samples)
-            parts = [voice]
-            if len(talkers) > 1:
-                shares = _separated(separator, band_power(voice, signal.bandwidth_hz)).shares
-                shares = bands.to_bins(shares[:-1]) + np.float32(1e-9)
-                parts = [STFT.apply(voice, share) for share in shares / shares.sum(axis=0)]
-            yield SourceEstimate.of_sounds(*span, dict(zip(talkers, parts, strict=True)))
+
+    def find(span: tuple[int, int]) -> tuple[NDArray[np.float32], bool]:
+        samples = signal.read(*span)
+        return (voice := find_speech(samples)), _holds_a_word(voice, samples)
+
+    separator, heard = BlockSeparator(list(talkers.values())), False
+    for span, (voice, word) in zip(spans, streamed(find, spans, _MOST_AT_ONCE), strict=True):
+        heard, parts = heard or word, [voice]
+        if len(talkers) > 1:
+            shares = _separated(separator, band_power(voice, signal.bandwidth_hz)).shares
+            shares = bands.to_bins(shares[:-1]) + np.float32(1e-9)
+            parts = [STFT.apply(voice, share) for share in shares / shares.sum(axis=0)]
+        yield SourceEstimate.of_sounds(*span, dict(zip(talkers, parts, strict=True)))
     if not heard:
         _log.warning("No talker was found, so next to all the sound is in the background.")
 

@@ -1,35 +1,37 @@
-"""Keeping the warnings of one separation, for its page."""
+"""Keeping the warnings of one separation, for its page, while others may run beside it."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import get_ident
+from contextvars import ContextVar
+
+subject: ContextVar[str] = ContextVar("subject", default="")
+"""In a batch, the input that messages are about."""
 
 _LOGGER = logging.getLogger("casa")
+_messages: ContextVar[list[str] | None] = ContextVar("messages", default=None)
 
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
-    """Yield a list that fills with the warnings that this thread, or a worker of casa's, logs."""
-    collector = _Collector()
-    _LOGGER.addHandler(collector)
+    """Yield a list that fills with the warnings that are logged in this context."""
+    messages: list[str] = []
+    _LOGGER.addHandler(_COLLECTOR)
+    token = _messages.set(messages)
     try:
-        yield collector.messages
+        yield messages
     finally:
-        _LOGGER.removeHandler(collector)
+        _messages.reset(token)
 
 
 class _Collector(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
-        self._thread = get_ident()
-
     def emit(self, record: logging.LogRecord) -> None:
-        if record.thread != self._thread and not str(record.threadName).startswith("casa-"):
-            return
-        self.messages.append(record.getMessage())
+        if (messages := _messages.get()) is not None:
+            messages.append(record.getMessage())
         # Python prints a warning that finds no handler. This one must not count as a handler.
         handlers = _LOGGER.handlers + logging.root.handlers * _LOGGER.propagate
-        if logging.lastResort and all(isinstance(handler, _Collector) for handler in handlers):
+        if logging.lastResort and handlers == [self]:
             logging.lastResort.handle(record)
+
+
+_COLLECTOR = _Collector(logging.WARNING)

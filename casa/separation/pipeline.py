@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -61,7 +62,7 @@ def run_method(
                 raise CasaError(f"The method gave a {type(estimate).__name__}, no SourceEstimate.")
             if pending is not None:
                 pending.result()
-            pending = worker.submit(stage.add, estimate)
+            pending = worker.submit(copy_context().run, stage.add, estimate)
             advance(estimate.stop - covered)
             covered = estimate.stop
             del estimate  # Or it would stay in memory while the next one is made.

@@ -98,6 +98,20 @@ def test_a_batch_survives_a_bad_file_and_keeps_namesakes_apart(scene, run_casa, 
     assert lengths == {"a-mix": 20000, "b-MIX": 20002, "take-wav": 20003, "take-flac": 20004}
 
 
+@pytest.mark.slow
+def test_short_files_side_by_side_get_their_own_stems_and_their_own_warnings(scene, run_casa):
+    hiss = np.random.default_rng(0).normal(0, 0.01, scene.mix.shape)
+    for index in range(4):
+        soundfile.write(f"{index}.wav", (scene.mix if index % 2 else hiss).T, 16000, "FLOAT")
+    run = run_casa("separate", *(f"{index}.wav" for index in range(4)), "-o", "out")
+    assert run.status == 0 and run.err.count("No talker was found") == 2
+    for index in range(4):
+        told = "No talker was found" in Path(f"out/{index}/report.html").read_text("utf-8")
+        assert told == (f"{index}.wav: No talker" in run.err) == (index % 2 == 0)
+    alone = casa.separate("3.wav").voices[0]
+    np.testing.assert_array_equal(casa.read_audio("out/3/voice_1.wav")[0], alone)
+
+
 def test_a_later_namesake_does_not_replace_an_earlier_result(scene, run_casa, snapshot):
     run_casa(*SEPARATE, "mix.wav")
     before = snapshot("out/mix")
