@@ -24,7 +24,7 @@ def match_ears(recording: Recording, head: hrtf.Head | None) -> MatchedEars | No
             label,
         )
         return None
-    mismatch = find_mismatch(recording, head or hrtf.builtin())
+    mismatch = find_mismatch(recording, head)
     if mismatch == Mismatch():
         return None
     _log.warning(

@@ -45,7 +45,7 @@ class RatioDensities:
     diffuse: NDArray[np.float32]
 
     @classmethod
-    def of(cls, head: hrtf.Head, hz: NDArray[np.float64]) -> "RatioDensities":
+    def of(cls, head: hrtf.Head | None, hz: NDArray[np.float64]) -> "RatioDensities":
         bins = np.rint(hz * SIZE / RATE).astype(np.intp)
         dry = SmoothedHrtf.of(head).steering(_LATERAL_DEG, SIZE)[..., bins].astype(np.float64)
         coherence = np.sinc(hz / _DIFFUSE_NULL_HZ) / (1 + (hz / 1000) ** 4)

@@ -27,7 +27,7 @@ _MOST_ROUNDS, _MOST_STEPS = 8, 4
 Posterior = Callable[[Mismatch], float]
 
 
-def find_mismatch(signal: Signal, head: hrtf.Head) -> Mismatch:
+def find_mismatch(signal: Signal, head: hrtf.Head | None) -> Mismatch:
     """The faults of a two-ear recording. What is within tolerance is given as exactly 0."""
     starts = dict.fromkeys([Mismatch(), rough_timing(signal)])
     observed = [InterauralRatios.of(signal, start) for start in starts]

@@ -1,13 +1,15 @@
-"""Rebuild the built-in head from MIT KEMAR, which Debian's libmysofa1 installs.
+"""Rebuild the built-in head and its outline from MIT KEMAR, which Debian's libmysofa1 installs.
 
 python scripts/models/build_head.py /usr/share/libmysofa/MIT_KEMAR_normal_pinna.sofa
 """
 
 import argparse
+from dataclasses import asdict
 
 import numpy as np
 
 import hrtf
+from casa.tracker.spatial.steering import OUTLINE_PATH, SmoothedHrtf
 from hrtf.files import BUILTIN_FORMAT_VERSION, BUILTIN_PATH
 
 
@@ -22,6 +24,7 @@ def main() -> None:
         elevation_deg=head.elevation_deg,
         impulse_responses=head.impulse_responses.astype(np.float16),
     )
+    np.savez(OUTLINE_PATH, **asdict(SmoothedHrtf.of(hrtf.builtin())))
     print(f"{BUILTIN_PATH}: {len(head.azimuth_deg)} directions")
 
 

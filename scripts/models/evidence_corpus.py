@@ -45,7 +45,7 @@ def corpus(studio: Studio, weights: Weights, folder: Path, parts: int) -> Iterat
 
 @cache
 def _templates(head: hrtf.Head | None) -> Templates:
-    return Templates.of(SmoothedHrtf.of(head or hrtf.builtin()).steering)
+    return Templates.of(SmoothedHrtf.of(head).steering)
 
 
 def _scene(rng: np.random.Generator, studio: Studio, weights: Weights, noises: deque) -> dict:

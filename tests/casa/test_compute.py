@@ -19,8 +19,8 @@ class Pair(NamedTuple):
 def outer(value):
     return inner(value)
 @inlined
-def inner(value):
-    return SCALE * value + 1
+def inner(value, power=1):
+    return SCALE * value**power + 1
 @inlined
 def unused(value):
     return value + 100
@@ -83,7 +83,7 @@ def test_an_edit_to_an_inlined_function_compiles_only_the_kernels_that_hold_it(t
     (tmp_path / "helpers.py").write_text(HELPERS)
     assert python(CALLS, tmp_path) == ["21 20 -10", "dependent dotted apart"]
     assert python(CALLS, tmp_path) == ["21 20 -10", ""]
-    (tmp_path / "helpers.py").write_text(HELPERS.replace("value + 1\n", "value + 3\n"))
+    (tmp_path / "helpers.py").write_text(HELPERS.replace("power + 1\n", "power + 3\n"))
     assert python(CALLS, tmp_path) == ["23 20 -10", "dependent"]
 
 
@@ -93,6 +93,7 @@ def test_an_edit_to_an_inlined_function_compiles_only_the_kernels_that_hold_it(t
         ("SCALE = 2", "SCALE = 3", {"dependent", "dotted"}),
         ("return inner(value)", "return -inner(value)", {"dependent"}),
         ("first: int\n    second: int", "second: int\n    first: int", {"dependent"}),
+        ("power=1", "power=2", {"dependent"}),
         ("value + 100", "value + 200", set()),
         ("SCALE = 2", "\n# A remark.\nSCALE = 2", set()),
     ],
@@ -108,6 +109,7 @@ def test_a_fingerprint_follows_what_the_kernel_uses(tmp_path, monkeypatch, old, 
 
     def fingerprints(helpers):
         _definitions.cache_clear()
+        monkeypatch.setattr(sys, "dont_write_bytecode", True)
         load("helpers", helpers)
         kernels, names = load("kernels", KERNELS), ("dependent", "dotted", "apart")
         return {(name, fingerprint(getattr(kernels, name).py_func, "")) for name in names}

@@ -72,7 +72,7 @@ class HrtfModel:
 
     @classmethod
     def of(cls, own: hrtf.Head | None, *, phase: bool = True) -> "HrtfModel":
-        smoothed = SmoothedHrtf.of(own or hrtf.builtin())
+        smoothed = SmoothedHrtf.of(own)
         side = _SIDE_BLUR * np.abs(np.sin(np.deg2rad(np.clip(LATERAL_DEG, -90, 90))))[:, None]
         steering, height = smoothed.steering(LATERAL_DEG, FRAMES.size), FRAMES.frequencies_hz / 4000
         blur = _BLUR + (_HIGH_BLUR + side) * height

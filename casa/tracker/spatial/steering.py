@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import factorial
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from casa.tracker.hermitian import Angles, Floats
 
 WIDEST_LATERAL_DEG = 110
 """A smoothed HRTF runs on past 90 degrees, where it stands for a larger head than was measured."""
+
+OUTLINE_PATH = Path(__file__).with_name("kemar_outline.npz")
 
 _STEP_DEG = 5
 _LATERAL_DEG = np.arange(-WIDEST_LATERAL_DEG, WIDEST_LATERAL_DEG + 1, _STEP_DEG)
@@ -52,8 +55,14 @@ class SmoothedHrtf:
     log_ratio: NDArray[np.complex128]
 
     @classmethod
-    def of(cls, head: hrtf.Head) -> "SmoothedHrtf":
-        """Average `head` over the heights where talkers usually are, and smooth it."""
+    def of(cls, head: hrtf.Head | None) -> "SmoothedHrtf":
+        """Average `head` over the heights where talkers usually are, and smooth it.
+
+        None is the built-in head, for which that is stored.
+        """
+        if head is None:
+            with np.load(OUTLINE_PATH) as stored:
+                return cls(**stored)
         lateral = np.clip(_LATERAL_DEG, -80, 80)[:, None]
         directions = hrtf.from_lateral_polar(lateral, _USUAL_POLAR_DEG)
         indices, weights = head.weights(*directions)

@@ -197,6 +197,12 @@ def test_a_perceptron_of_the_family_has_weights_that_are_linear_in_the_condition
     np.testing.assert_allclose(found, values[0], atol=1e-4 * abs(values).max())
 
 
+def test_the_stored_outline_is_the_built_in_heads():
+    stored, computed = SmoothedHrtf.of(None), SmoothedHrtf.of(hrtf.builtin())
+    np.testing.assert_allclose(stored.lead, computed.lead, atol=1e-4)
+    np.testing.assert_allclose(stored.log_ratio, computed.log_ratio, atol=1e-4)
+
+
 def test_masked_harmonics_are_filled_in_from_the_pitch():
     hz = DRY.frames.frequencies_hz
     ripple, trust = 2 * np.cos(2 * np.pi * hz / 187.5) - 1.5, (hz < 500) | (hz > 900)
