@@ -21,6 +21,7 @@ from casa.tracker.hermitian import Angles, Floats
 # Where the correction sets in, and where it is whole:
 _DOUBTS_DB = (-30, -22)
 _PRESENCES = (0.02, 0.1)
+_FRAME_SIZES = (5120, 4096)  # in a calm room the longest frames leave it next to nothing to gain
 _THINNING = 3  # of frames and bins, for a mean
 
 
@@ -69,6 +70,7 @@ class WienerTalkers:
         time_s = FRAMES.time_s(FRAMES.count_frames(self.samples.shape[1]) - 1)
         present = np.interp(time_s, self.frames.time_s(self.present.shape[1]), self.present[row])
         most = np.interp(self.doubt_db(row), _DOUBTS_DB, [0, 1])
+        most *= np.interp(self.frames.size, _FRAME_SIZES[::-1], [1, 0])
         return np.interp(present, _PRESENCES, [0, most]).astype(np.float32)
 
     def draft(self, row: int, hops: NDArray[np.intp]) -> Draft:
