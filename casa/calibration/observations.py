@@ -47,8 +47,10 @@ class InterauralRatios:
         starts = np.linspace(0, signal.n_samples - SIZE, count).astype(np.intp)
         shift = np.rint(timing.lag(starts)).astype(np.intp)
         frames = np.empty((2, count, SIZE))
-        for ear, cuts in enumerate([starts, starts + shift]):
-            frames[ear] = [signal.read(cut, cut + SIZE)[ear] for cut in cuts.tolist()]
+        for index, (left, lag) in enumerate(zip(starts.tolist(), shift.tolist(), strict=True)):
+            frames[:, index] = signal.read(left, left + SIZE)
+            if lag:
+                frames[1, index] = signal.read(left + lag, left + lag + SIZE)[1]
         bins = BINS[signal.bandwidth_hz > BINS * RATE / SIZE]
         spectra = np.fft.rfft(frames * _WINDOW)[..., bins]
         sounding = (np.abs(spectra) > 1e-12).all(axis=(0, 2))

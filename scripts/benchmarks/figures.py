@@ -9,7 +9,7 @@ peers and score. Scenes that WORK has already are used again. All parts take abo
 import argparse
 import json
 import logging
-import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -88,11 +88,12 @@ def laboratory(args):
 
 
 def ablation(args):
-    with tempfile.TemporaryDirectory() as folder:
-        for scene in scenes(args, "everyday").glob("dinner3-[0-5]"):
-            os.symlink(scene.resolve(), Path(folder, scene.name))
-        parts = "--without", "yaw", "codebook", "voices", "hindsight", "--particles", 1, 4, 16
-        run(HERE / "tracker_ablation.py", folder, *parts)
+    """With WORK/plain_voice.npz from `build_networks.py`, also without any codebook."""
+    parts = "--without", "yaw", "voices", "hindsight", "post_filter", "--particles", 1, 4, 16
+    plain = ("--plain-voice", file) if (file := args.work / "plain_voice.npz").exists() else ()
+    run(
+        HERE / "tracker_ablation.py", scenes(args, "everyday"), "--kinds", "dinner3", *parts, *plain
+    )
 
 
 def enrolment(args):
@@ -115,6 +116,39 @@ def ears(args):
 def speed(args):
     folders = scenes(args, "everyday"), scenes(args, "laboratory")
     run(HERE / "peers_speed.py", args.reference / "referee/peers.py", *folders)
+
+
+def activity(args):
+    with tempfile.TemporaryDirectory() as folder:
+        for kind in ("talk2", "dinner3", "wearer3", "street1", "street2"):
+            for scene in scenes(args, "everyday").glob(f"{kind}-[01]"):
+                Path(folder, scene.name).symlink_to(scene.resolve())
+        run(HERE / "tracker_quality.py", folder)
+
+
+def one_microphone(args):
+    data, script = args.reference / "data", HERE / "soundscaping.py"
+    (peer,) = data.glob("models/*unas*.onnx")
+    chosen = sorted(scenes(args, "laboratory").glob("mono-*"))
+    run(script, "quality", *chosen, "--peer", peer, "--only", "vmp")
+    for job in ("named", "talkers"):
+        run(script, job, data / "speech/test", data / "noise", "--only", "vmp")
+
+
+def commands(args):
+    two, one = scenes(args, "everyday") / "talk2-0", scenes(args, "laboratory") / "mono-0"
+    run(HERE / "commands.py", two / "mix.wav", one / "mix.wav", one / "noise_clip.wav")
+
+
+def length(args):
+    """The meeting of the examples, with the reference talkers and a head that is not given."""
+    if not (scene := args.work / "meeting").exists():
+        data, file = args.reference.resolve() / "data", args.work / "meeting.toml"
+        text = (HERE.parents[1] / "examples/meeting.toml").read_text()
+        text = re.sub(r"(?m)^speed = .*", "", text).replace('"builtin"', f'"{data}/speech/test"')
+        file.write_text(f'head = "{data}/hrtf/cipic_subject_021.sofa"\n{text}')
+        casa.render_scenes(file, scene)
+    run(HERE / "length.py", scene, "--minutes", 120)
 
 
 def stream(args, measure, patterns, *options):
@@ -145,9 +179,13 @@ PARTS = {
     "load": partial(stream, measure="load", patterns=["talk4-0", "still4-0"]),
     "aided": aided,
     "ablation": ablation,
+    "activity": activity,
+    "one-microphone": one_microphone,
     "enrolment": enrolment,
     "ears": ears,
     "speed": speed,
+    "commands": commands,
+    "length": length,
 }
 
 

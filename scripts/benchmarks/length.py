@@ -3,13 +3,12 @@
     python scripts/benchmarks/length.py SCENE --minutes 3 30
     python scripts/benchmarks/length.py SCENE --minutes 120 --rate 48000    # 20 GB of scratch space
 
-The scene is repeated, so its talkers should stand still. Every repeat is scored with the stems
+The scene is repeated, so at each seam its talkers jump back to where they began. Every repeat is scored with the stems
 that the talkers had in the first: a swap or a seam shows as a poor worst repeat. Other options go
 to casa. Run `casa demo` first, so that compiling is not counted.
 """
 
 import argparse
-import json
 import sys
 import tempfile
 from pathlib import Path
@@ -46,9 +45,6 @@ def main():
     args, options = parser.parse_known_args()
     mix = read_at(args.scene / "mix.wav", args.rate)
     images = [read_at(path, args.rate) for path in sorted(args.scene.glob("image_*.wav"))]
-    options += ["--voices", str(len(images))]
-    if head := json.loads((args.scene / "truth.json").read_text()).get("head"):
-        options += ["--hrtf", args.scene / head]
 
     print("| Minutes | Rate, Hz | Time, s | Peak memory, MB | Mean gain, dB | Worst repeat, dB |")
     print("|---" * 6 + "|")

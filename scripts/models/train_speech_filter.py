@@ -27,7 +27,7 @@ from casa.tracker.evidence.speech_filter import (
     filter_inputs,
 )
 
-LENGTH, CROP, BATCH, STEPS = 96_000, 96, 8, 30_000
+LENGTH, CROP, BATCH, STEPS = 96_000, 96, 8, 33_000
 TRACKED = 0.55  # the share of examples that are one talker from the tracker
 POOL, FRESH = 128, 0.7  # examples that are kept, and how many a step replaces: making one is slow
 ROOM_POOL = 48
