@@ -3,9 +3,9 @@
     python scripts/benchmarks/length.py SCENE --minutes 3 30
     python scripts/benchmarks/length.py SCENE --minutes 120 --rate 48000    # 20 GB of scratch space
 
-The scene is repeated, so at each seam its talkers jump back to where they began. Every repeat is scored with the stems
-that the talkers had in the first: a swap or a seam shows as a poor worst repeat. Other options go
-to casa. Run `casa demo` first, so that compiling is not counted.
+The scene is repeated, so at each seam its talkers jump back to where they began. Every repeat is
+scored with the stems that the talkers had in the first: a swap or a seam shows as a poor worst
+repeat. Other options go to casa. Run `casa demo` first, so that compiling is not counted.
 """
 
 import argparse

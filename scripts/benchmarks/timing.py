@@ -1,6 +1,7 @@
 """What a command costs as a whole process."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -11,10 +12,18 @@ def time_and_memory(
     command: Sequence[str | os.PathLike[str]], folder: str | None = None
 ) -> tuple[float, float]:
     """Wall time in s and peak resident memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    # A process counts its parent's memory as its own, so a small one stands between.
+    helper = [sys.executable, os.path.abspath(__file__), *command]
+    done = subprocess.run(helper, cwd=folder, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
         raise SystemExit(f"{' '.join(map(str, command))} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e6
+    seconds, megabytes = map(float, done.stdout.split())
+    return seconds, megabytes
+
+
+if __name__ == "__main__":
+    start = time.perf_counter()
+    status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    sys.exit(status)
