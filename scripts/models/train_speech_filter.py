@@ -27,7 +27,7 @@ from casa.tracker.evidence.speech_filter import (
     filter_inputs,
 )
 
-LENGTH, CROP, BATCH, STEPS = 96_000, 96, 8, 33_000
+LENGTH, CROP, BATCH, STEPS = 96_000, 96, 8, 34_000
 TRACKED = 0.55  # the share of examples that are one talker from the tracker
 POOL, FRESH = 128, 0.7  # examples that are kept, and how many a step replaces: making one is slow
 ROOM_POOL = 48
@@ -119,13 +119,13 @@ class Examples:
 
     def _noisy_speech(self, rng: np.random.Generator) -> tuple[Draft, np.ndarray]:
         clean, noise = self._close(rng) if rng.random() < 0.68 else self._in_a_room(rng)
-        snr_db = rng.uniform(*_RATIOS_DB[rng.choice(3, p=[0.1, 0.78, 0.12])])
+        snr_db = rng.uniform(*_RATIOS_DB[rng.choice(3, p=[0.25, 0.65, 0.1])])
         noise = noise * np.float32(10 ** (-snr_db / 20))
         if rng.random() < 0.1:
             noise = noise * np.float32(10 ** rng.uniform(-1.5, 0)) + _slams(rng)
         if rng.random() < 0.25:
             noise = noise + _thumps(rng) * np.float32(10 ** rng.uniform(-0.7, 0.2) * noise.std())
-        if rng.random() < 0.06:
+        if rng.random() < 0.03:
             clean, noise = 0 * clean, unit(noise)
         gains = microphones(rng, _HZ)[: len(clean)]
         clean, noise = fft.irfft(fft.rfft([clean, noise]) * gains).astype(np.float32)
@@ -164,7 +164,8 @@ def _example(heard: Draft, clean: np.ndarray) -> list[torch.Tensor]:
     x, first, target = inputs.mixture[:1], inputs.first[:1], LONG_FRAMES.analyse(clean[:1])
     pairs = (x, x), (x, first), (first, first), (x, target), (first, target), (target, target)
     products = np.stack([band_product(*pair)[:, N_LOW:] for pair in pairs], axis=1)
-    scale = np.float32(1 / (clean[0].var() + 0.03 * heard.sound[0].var()))
+    # If silencing pure noise paid more, faint speech would be silenced with it.
+    scale = np.float32(1 / (clean[0].var() + (0.03 if clean.any() else 1) * heard.sound[0].var()))
     parts = (
         inputs.taps[:, 0].transpose(1, 2, 0).copy() * scale**0.5,
         target[0, :, :N_LOW] * scale**0.5,
