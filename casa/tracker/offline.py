@@ -52,7 +52,7 @@ _KEPT_MASKS = 16  # blocks whose masks are kept from the first pass; the others'
 _CHECKED_BLOCKS = 2  # against a given head
 RELEARNED_HZ, REWEIGHED_HZ = 1250, 2500  # below which speech has most of its power
 _PASSES = 4  # of averaging
-_MORE_PASSES = (34, 8)  # where nulls are deep: with the own head's weight at 0, and at 1
+_MORE_PASSES = (56, 16)  # where nulls are deep: with the own head's weight at 0, and at 1
 _OVERLAPS, _ROUNDS = (0, 0.25, 0.6), (0.6, 1.4, 6)  # where they are shallow, by shared speech
 _LEARNING_PASSES = 3  # a round
 
@@ -140,20 +140,22 @@ def fit_spectra(tracker: Tracker, block: BlockFit) -> BlockFit:
     plain = determined(block.mixture, block.gaussian, block.directions)[:, None]
     if plain.min() == 1 or not block.trajectories.talkers or not tracker.parts.perceptrons:
         return block
-    first, second = tracker.perceptrons
+    (first, second), averaged = (
+        tracker.perceptrons,
+        block.gaussian.variance if plain.any() else None,
+    )
     block = relearned(tracker, block, first)
-    block = weighed(tracker, block, first, plain)
+    block = weighed(tracker, block, first)
     block = with_envelopes(tracker, block, 1)
-    return with_low_band(block, weighed(tracker, below(block, REWEIGHED_HZ), second, plain))
+    block = with_low_band(block, weighed(tracker, below(block, REWEIGHED_HZ), second))
+    if averaged is None:
+        return block
+    return with_variances(block, block.gaussian.variance ** (1 - plain) * averaged**plain)
 
 
-def weighed(
-    tracker: Tracker, block: BlockFit, family: PerceptronFamily, plain: Floats | None = None
-) -> BlockFit:
-    """The block with the perceptron's variances, but for the share `plain` of each frame."""
+def weighed(tracker: Tracker, block: BlockFit, family: PerceptronFamily) -> BlockFit:
+    """The block with the perceptron's variances."""
     variance = weighed_variances(tracker, block, family)
-    if plain is not None and plain.any():
-        variance = variance ** (1 - plain) * block.gaussian.variance**plain
     return with_variances(block, without_rumble(block.mixture, variance))
 
 

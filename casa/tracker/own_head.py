@@ -11,18 +11,23 @@ from casa.tracker.configuration import Tracker
 from casa.tracker.evidence.cues import Cues, cue_time_s, find_cues
 from casa.tracker.evidence.speech import SpeechMasks
 from casa.tracker.hermitian import Angles, Floats
+from casa.tracker.spatial.acoustics import analyse
+from casa.tracker.spatial.cacgmm import UnitBins
 from casa.tracker.spatial.direction_filter import (
     DirectionPosterior,
     follow_directions,
     unfiltered_directions,
 )
+from casa.tracker.spatial.guide import Guide
 from casa.tracker.spatial.head_fit import correlation, detail_products
+from casa.tracker.spatial.spatial_fit import fit_spatial_model
 from casa.tracker.talkers.trajectories import Trajectories
 
 Block = tuple[int, Floats, SpeechMasks, Trajectories]
 """A block's index, its (2, n_samples), and what the first pass found in it."""
 
-_LEAST_FIT = 0.62  # Strangers' heads that put a talker behind have reached 0.6.
+# Strangers' heads that put a talker behind have reached 0.6, and own ones fallen to 0.45.
+_LEAST_FIT, _SURE_FIT = 0.45, 0.62
 
 _log = logging.getLogger(__name__)
 
@@ -45,7 +50,7 @@ def with_checked_head(tracker: Tracker, blocks: Iterable[Block]) -> Tracker:
         angles = [np.array([each.lateral_deg, each.polar_deg]) for each in filtered]
         products.append(detail_products(cues, head.own, head.smoothed, angles))
     fit = max(correlation(np.sum(products, axis=0)), 0)
-    trusted = fit >= _LEAST_FIT
+    trusted = fit >= _SURE_FIT or (fit >= _LEAST_FIT and _cancels(tracker, blocks[-1], filtered))
     _log.log(
         logging.INFO if trusted else logging.WARNING,
         "The fit of the head %s to this recording is %.2f, where 1 is exact. %s",
@@ -57,6 +62,17 @@ def with_checked_head(tracker: Tracker, blocks: Iterable[Block]) -> Tracker:
         "elevation is not told, nor front from back.",
     )
     return tracker if trusted else replace(tracker, head=head.outline_only())
+
+
+def _cancels(tracker: Tracker, block: Block, filtered: list[DirectionPosterior]) -> bool:
+    """Whether the head's nulls are deep, which takes the own head, and neither room nor noise."""
+    _, samples, masks, trajectories = block
+    acoustics, spectra = analyse(samples, masks, trajectories)
+    guide = Guide.of(samples, masks, trajectories, acoustics.frames)
+    bins = UnitBins.of(spectra, guide, acoustics, tracker.bandwidth_hz)
+    times = acoustics.frames.time_s(len(bins.power)), cue_time_s(samples.shape[1])
+    angles = [each.angles_at(*times) for each in filtered]
+    return fit_spatial_model(bins, tracker.head, angles).directions.head_weight > 0
 
 
 def _paths_deg(block: Block) -> Angles:

@@ -19,6 +19,7 @@ _WIDE = 0.003
 _NOISE_POWER = 1.3  # of the network's share, which errs on the side of noise
 _WIDE_NOISE = 0.3
 _PASSING_DEG = 5.0
+_LEARNED, _PASSING = 0.45, 0.5  # how far nulls suffice if they are learned, and while talkers pass
 _VOICE_HZ = (60, 85, 1000)  # the lowest pitch, a low one, and the top of most of the power
 _MOST_RUMBLE = 3.0  # times the mean power there, that a talker keeps whole in a bin below
 _DEPTHS_DB = (10.0, 17.0)
@@ -144,10 +145,12 @@ def determined(mixture: MixtureBins, fit: GaussianFit, directions: FittedDirecti
     """How far two ears can cancel every source, so that spectra add nothing: 0 to 1, a frame."""
     angles, power = directions.angles, fit.variance.mean((1, 2))
     clean = np.interp(power[-1] / power.sum(), _CLEAN, [1, 0]) * (1 - mixture.acoustics.room)
-    few = (1, 1, directions.head_weight, 0)[min(len(angles), 3)]
+    moving = any(at.shape[1] > 1 for at in angles)
+    learned = _LEARNED * null_depth(mixture, fit) * (not moving)
+    few = (1, 1, max(directions.head_weight, learned), 0)[min(len(angles), 3)]
     result = np.full(len(mixture.power), few * clean, np.float32)
-    if len(angles) == 2 and max(at.shape[1] for at in angles) > 1:
-        result *= np.abs(angles[0][0] - angles[1][0]) > _PASSING_DEG
+    if len(angles) == 2 and moving:
+        result *= np.where(np.abs(angles[0][0] - angles[1][0]) > _PASSING_DEG, 1, _PASSING)
     return result
 
 
