@@ -18,7 +18,7 @@ _MOST_OCTAVES = 2.4  # that frames grow by in a room
 _NOISE_SHARES, _NOISE_OCTAVES = np.log([0.005, 0.2]), (0, 0.8)
 _SWEEPS_DEG, _SWEEP_OCTAVES = (10, 60), (0, 0.5)
 _CROWD_OCTAVES = 1.25  # if a third talker were as much heard as the first
-_DRY_WIDTHS_HZ = np.array([400, 300, 200, 200, 200, 150, 150, 100, 80, 80, 60, 60])
+_DRY_WIDTHS_HZ = np.array([200, 150, 100, 100, 80, 60, 60, 40, 40, 30, 30, 30])
 _ROOM_WIDTHS_HZ = np.array([30, 20, 10, 10, 5, 5, 0, 0, 0, 0, 0, 0])
 
 
