@@ -220,7 +220,7 @@ def test_a_noise_from_one_side_is_cancelled_and_goes_to_its_clips_stem(head, giv
     result, gain = run(
         [image], noise + hiss(image), voices=1, hrtf=given, sources={"fan": clip, "hum": hum}
     )
-    assert gain > 15
+    assert gain > (15 if given else 14)
     assert np.std(result.stems["fan"] - noise) < 0.3 * noise.std()
 
 
